@@ -1,0 +1,1 @@
+"""Simulated channels. The learner never imports them."""

@@ -1,0 +1,1 @@
+"""The gr-e2e command: one module for each subcommand."""

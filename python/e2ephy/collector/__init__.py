@@ -1,0 +1,1 @@
+"""The service that pairs probes and relays models."""

@@ -1,0 +1,1 @@
+"""Codebooks, decoders, classical designs and the model file."""

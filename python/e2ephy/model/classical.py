@@ -1,0 +1,66 @@
+"""Classical designs by name, at unit average power."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from e2ephy.model.decoder import Decoder
+from e2ephy.model.labels import bits_per_message, gray_positions
+from e2ephy.model.model import Model
+
+
+def _unit_power(points: np.ndarray) -> np.ndarray:
+    # Rounding makes the bytes, and so the model id, the same with any maths library.
+    return np.round(points / np.sqrt(np.mean(abs(points) ** 2)), 9) + 0.0
+
+
+def qam(messages: int) -> np.ndarray:
+    """Return Gray square QAM; for odd bit counts, a rectangle that from 32 on folds to a cross."""
+    bits = bits_per_message(messages)
+    columns, rows = 1 << (bits - bits // 2), 1 << (bits // 2)
+    i = np.repeat(2 * gray_positions(columns) - (columns - 1), rows)
+    q = np.tile(2 * gray_positions(rows) - (rows - 1), columns)
+    if bits % 2 and bits >= 5:
+        wing, outer = abs(i) > 3 * rows // 2, abs(q) > rows // 2
+        folded_i = np.sign(i) * np.where(outer, abs(i) - rows, 2 * rows - abs(i))
+        folded_q = np.sign(q) * np.where(outer, 2 * rows - abs(q), abs(q) + rows)
+        i, q = np.where(wing, folded_i, i), np.where(wing, folded_q, q)
+    return _unit_power(i + 1j * q)
+
+
+def psk(messages: int) -> np.ndarray:
+    """Return Gray PSK. Binary PSK sends +1 for a 1."""
+    if messages == 2:
+        return qam(2)
+    return _unit_power(np.exp(2j * np.pi * gray_positions(messages) / messages))
+
+
+def _apsk(radii: tuple[float, ...], rings: str, angles: tuple[int, ...]) -> np.ndarray:
+    radius = np.array([radii[int(ring)] for ring in rings])
+    return _unit_power(radius * np.exp(1j * np.pi / 24 * np.array(angles)))
+
+
+# DVB-S2's constellations for code rate 3/4: each label's ring, and its angle in steps of 7.5°.
+_APSK16 = (6, -6, 18, -18, 2, -2, 22, -22, 10, -10, 14, -14, 6, -6, 18, -18)
+_APSK32 = (
+    *(6, 10, -6, -10, 18, 14, -18, -14, 3, 9, -6, -12, 18, 12, -21, -15),
+    *(2, 6, -2, -6, 22, 18, -22, -18, 0, 6, -3, -9, 21, 15, 24, -18),
+)
+
+DESIGNS: dict[str, Callable[[], np.ndarray]] = {
+    **{f"qam{2**bits}": partial(qam, 2**bits) for bits in range(1, 13)},
+    **{f"psk{2**bits}": partial(psk, 2**bits) for bits in range(1, 7)},
+    "bpsk": partial(qam, 2),
+    "qpsk": partial(qam, 4),
+    "apsk16": partial(_apsk, (1, 2.85), "1" * 12 + "0" * 4, _APSK16),
+    "apsk32": partial(_apsk, (1, 2.84, 5.27), "1" * 8 + "2" * 8 + "10" * 4 + "2" * 8, _APSK32),
+}
+
+
+def classical(name: str) -> Model:
+    """Return a design with a nearest-point decoder, whose soft bits assume N0 = 1 / (2M)."""
+    codebook = DESIGNS[name]()[:, None].astype(np.complex64)
+    n0 = 1 / (2 * len(codebook))
+    origin = {"method": "classical", "name": name}
+    return Model(codebook, Decoder.nearest_point(codebook, n0), origin=origin, n0=n0)

@@ -1,0 +1,88 @@
+"""The decoder network as exported weights, run without PyTorch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from e2ephy.errors import E2EError
+from e2ephy.model import kernels
+from e2ephy.model.labels import bits_per_message
+
+MAX_PARTS = 16
+
+
+def feature_count(length: int) -> int:
+    """Return how many monomials of degree 0 to 2 the 2n real inputs have."""
+    return (length + 1) * (2 * length + 1)
+
+
+def as_real(words: np.ndarray) -> np.ndarray:
+    """Return complex (..., n) as float32 (..., 2n), with I and Q interleaved."""
+    return np.ascontiguousarray(words, dtype=np.complex64).view(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Decoder:
+    """A quadratic layer, a dense layer, and log-sum-exp pooling over K units for each message.
+
+        z = (y - centre) * gain                       as 2n real values
+        features = [1, z_a, z_a z_b for a <= b]
+        logit_m = log sum_k exp(weights[m, k] . features)
+
+    `weights` is (M, K, F) float32. `affine` is float32: the centre's 2n values, then the gain.
+    The methods take received words as (N, n) complex.
+    """
+
+    weights: np.ndarray
+    affine: np.ndarray
+
+    @classmethod
+    def nearest_point(cls, codebook: np.ndarray, n0: float) -> "Decoder":
+        """Return the maximum-likelihood decoder for white Gaussian noise of variance `n0`."""
+        points = as_real(codebook).astype(np.float64)
+        messages, width = points.shape
+        weights = np.zeros((messages, 1, feature_count(width // 2)), np.float32)
+        weights[:, 0, 0] = -(points**2).sum(1) / n0
+        weights[:, 0, 1 : 1 + width] = 2 * points / n0
+        return cls(weights, np.array([0] * width + [1], np.float32))
+
+    def check_fits(self, messages: int, length: int) -> None:
+        """Raise unless this is a finite decoder for a codebook shaped (messages, length)."""
+        shape = self.weights.shape
+        if (
+            len(shape) != 3
+            or (shape[0], shape[2]) != (messages, feature_count(length))
+            or not 1 <= shape[1] <= MAX_PARTS
+            or self.affine.shape != (2 * length + 1,)
+        ):
+            raise E2EError(f"decoder weights {shape} do not fit a codebook {(messages, length)}")
+        if not (np.isfinite(self.weights).all() and np.isfinite(self.affine).all()):
+            raise E2EError("the decoder holds NaN or infinite values")
+
+    @cached_property
+    def _padded(self) -> np.ndarray:
+        padding = -self.weights.shape[2] % kernels.GROUP
+        return np.pad(self.weights, ((0, 0), (0, 0), (0, padding)))
+
+    def decide(self, y: np.ndarray) -> np.ndarray:
+        """Return the most probable message of each word, shaped (N,)."""
+        choices, leads = kernels.decide(as_real(y), self.affine, self._padded)
+        # Pooling adds at most log K to a logit, so only a smaller lead needs the exponentials.
+        close = np.flatnonzero(leads < np.log(self.weights.shape[1]))
+        step = 2**20 // len(self.weights)
+        for start in range(0, len(close), step):
+            rows = close[start : start + step]
+            choices[rows] = self.posterior(y[rows]).argmax(1)
+        return choices
+
+    def posterior(self, y: np.ndarray) -> np.ndarray:
+        """Return P(message | word), shaped (N, M)."""
+        likelihoods = kernels.likelihoods(as_real(y), self.affine, self._padded)
+        return (likelihoods / likelihoods.sum(0)).T
+
+    def llr(self, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
+        """Return log P(1) / P(0) for each bit, shaped (N, log2 M), with logits times `sharpness`."""
+        bits = bits_per_message(len(self.weights))
+        odds = kernels.bit_odds(as_real(y), self.affine, self._padded * np.float32(sharpness), bits)
+        return np.log(odds, out=odds)

@@ -1,0 +1,56 @@
+"""The model file: safetensors with a format version, a checksum and the model's origin."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from e2ephy.errors import E2EError
+
+FORMAT = "gr-e2e model"
+FORMAT_VERSION = 1
+MAX_BYTES = 64 * 2**20
+TENSORS = ("codebook", "decoder.affine", "decoder.weights")
+
+
+def digest(tensors: dict[str, np.ndarray]) -> str:
+    """Return the SHA-256 of the tensors' little-endian bytes, in the order of `TENSORS`."""
+    data = b"".join(tensors[name].astype("<f4").tobytes() for name in TENSORS)
+    return hashlib.sha256(data).hexdigest()
+
+
+def pack(tensors: dict[str, np.ndarray], facts: dict[str, Any]) -> bytes:
+    """Return the file's bytes. Each fact is stored as JSON under its own metadata key."""
+    metadata = {key: json.dumps(value) for key, value in facts.items()}
+    metadata |= {"format": FORMAT, "format_version": str(FORMAT_VERSION), "sha256": digest(tensors)}
+    return safetensors.numpy.save(tensors, metadata)
+
+
+def unpack(data: bytes) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Return the tensors and facts that `pack` was given."""
+    if len(data) > MAX_BYTES:
+        raise E2EError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
+    try:
+        tensors = safetensors.numpy.load(data)
+    except (SafetensorError, KeyError) as error:
+        raise E2EError(f"it is damaged or not a safetensors file ({error})") from None
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    metadata = header.get("__metadata__") or {}
+    if metadata.pop("format", None) != FORMAT:
+        raise E2EError("it is a safetensors file, but not a gr-e2e model")
+    if (version := metadata.pop("format_version", None)) != str(FORMAT_VERSION):
+        raise E2EError(
+            f"it has format version {version}, and this release reads version {FORMAT_VERSION}; "
+            "upgrade gr-e2e"
+        )
+    if sorted(tensors) != list(TENSORS) or any(t.dtype != np.float32 for t in tensors.values()):
+        raise E2EError(f"it is damaged: expected the float32 tensors {', '.join(TENSORS)}")
+    if metadata.pop("sha256", None) != digest(tensors):
+        raise E2EError("it is damaged: its checksum does not match its weights")
+    try:
+        return tensors, {key: json.loads(value) for key, value in metadata.items()}
+    except json.JSONDecodeError:
+        raise E2EError("it is damaged: its metadata is not JSON") from None

@@ -1,0 +1,35 @@
+"""Turn what a user typed into a model."""
+
+import os
+import re
+from pathlib import Path
+
+from e2ephy.errors import E2EError
+from e2ephy.model.classical import DESIGNS, classical
+from e2ephy.model.file import MAX_BYTES
+from e2ephy.model.model import Model
+
+ModelSource = str | os.PathLike[str] | Model
+
+
+def load(path_or_name: ModelSource) -> Model:
+    """Return the model in a file, or a classical design such as "qam64", "psk8" or "apsk32"."""
+    if isinstance(path_or_name, Model):
+        return path_or_name
+    text = os.fspath(path_or_name)
+    path = Path(text).expanduser()
+    name = re.sub(r"^(\d+)([a-z]+)$", r"\2\1", re.sub(r"[-_ ]", "", text.lower()))  # "64-QAM"
+    if name in DESIGNS and not path.is_file():
+        return classical(name)
+    try:
+        with path.open("rb") as file:
+            return Model.from_bytes(file.read(MAX_BYTES + 1))
+    except FileNotFoundError:
+        raise E2EError(
+            f"no model {text!r}: it is neither a file nor a classical design "
+            "(qam4 to qam4096, psk2 to psk64, apsk16, apsk32)"
+        ) from None
+    except OSError as error:
+        raise E2EError(f"cannot read the model {text!r}: {error.strerror}") from None
+    except E2EError as error:
+        raise E2EError(f"cannot load the model {text!r}: {error}") from None

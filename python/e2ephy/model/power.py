@@ -1,0 +1,42 @@
+"""The power limits that codewords and probes obey."""
+
+from typing import Literal
+
+import numpy as np
+
+from e2ephy.errors import E2EError
+
+Constraint = Literal["average", "codeword", "peak"]
+
+PEAK_CAP_DB = 12.0
+PEAK_CAP = 10 ** (PEAK_CAP_DB / 10)
+"""The largest |x|^2 of any symbol, whatever the constraint. The transmit scale follows from it."""
+
+_ROUNDING = 1.001
+
+
+def held_power(x: np.ndarray, constraint: Constraint) -> np.ndarray:
+    """Return the power that `constraint` holds to 1, shaped to broadcast over `x` (N, n)."""
+    each = x.real**2 + x.imag**2
+    if constraint == "peak":
+        return each
+    return each.mean(axis=1 if constraint == "codeword" else None, keepdims=True)
+
+
+def limit(x: np.ndarray, constraint: Constraint) -> np.ndarray:
+    """Return `x` (N, n) scaled down just enough to obey `constraint` and the peak cap."""
+    x = x / np.sqrt(np.maximum(held_power(x, constraint), 1))
+    return (x / np.sqrt(np.maximum(held_power(x, "peak") / PEAK_CAP, 1))).astype(np.complex64)
+
+
+def check_power(x: np.ndarray, constraint: Constraint, what: str) -> None:
+    """Raise unless `x` (N, n) is finite and obeys `constraint` and the peak cap."""
+    if not np.isfinite(x).all():
+        raise E2EError(f"{what} holds NaN or infinite values")
+    x = x.astype(np.complex128)
+    if (power := held_power(x, constraint).max()) > _ROUNDING:
+        raise E2EError(f"{what} has {constraint} power {power:.4g}; the limit is 1")
+    if (peak := held_power(x, "peak").max()) > PEAK_CAP * _ROUNDING:
+        raise E2EError(
+            f"{what} peaks at {10 * np.log10(peak):.1f} dB; the cap is {PEAK_CAP_DB:g} dB"
+        )

@@ -1,0 +1,1 @@
+"""Reading and aligning I/Q files."""

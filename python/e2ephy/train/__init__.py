@@ -1,0 +1,1 @@
+"""The learner. This is the only package that imports PyTorch."""

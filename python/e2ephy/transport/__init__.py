@@ -1,0 +1,1 @@
+"""The messages and sockets between the parts of a link."""
