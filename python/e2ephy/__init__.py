@@ -10,7 +10,7 @@ _HOMES = {
     "E2EError": "errors",
     "Model": "model.model",
     "estimate_mi": "train.estimate",
-    "learn": "train.learner",
+    "learn": "train.schedule",
     "load": "model.loading",
 }
 __all__ = ["E2EError", "Model", "estimate_mi", "learn", "load"]

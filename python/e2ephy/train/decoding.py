@@ -1,0 +1,58 @@
+"""Train the decoder network by cross-entropy, and export its weights."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from e2ephy.model.decoder import Decoder, as_real
+from e2ephy.train.critics import MixtureCritic, log_sum_exp
+from e2ephy.train.draws import Draws
+from e2ephy.train.optimise import maximise, training_mode
+from e2ephy.train.pairs import Pairs, Scaling, distinct
+from e2ephy.train.regression import regress
+
+_STEPS = 200
+_RATE = 0.002
+_BATCH = 512
+
+
+def cross_entropy(network: MixtureCritic, pairs: Pairs) -> Tensor:
+    """Return the loss of telling from each y which of the batch's distinct words was sent.
+
+    For undithered pairs, those words are the codebook and the classes are the messages.
+    """
+    words, sent, counts = distinct(pairs.x)
+    logits = network.scores(words, pairs.y) + counts.log()[:, None]
+    return (log_sum_exp(logits, 0) - logits[sent, torch.arange(len(pairs))]).mean()
+
+
+def fit_decoder(
+    start: MixtureCritic, pairs: Pairs, codebook: Tensor, scaling: Scaling, draws: Draws
+) -> Decoder:
+    """Return a decoder for `codebook` (M, 2n), trained on `pairs` from the weights of `start`.
+
+    While it trains, each message's weights are a smooth function of its codeword, so a message
+    with few samples learns from its neighbours.
+    """
+    network = copy.deepcopy(start)
+    maximise(
+        lambda: -cross_entropy(network, pairs.batch(_BATCH, draws)),
+        network.trainable(),
+        _STEPS,
+        _RATE,
+    )
+    with torch.no_grad():
+        weights = network.parts(codebook).weights().transpose(0, 1)
+    return Decoder(np.ascontiguousarray(weights.cpu().numpy()), scaling.affine)
+
+
+@training_mode()
+def train_decoder(codebook: np.ndarray, x: np.ndarray, y: np.ndarray, seed: int = 0) -> Decoder:
+    """Return a decoder for `codebook` (M, n), trained afresh on finite pairs `x` and `y` (N, n)."""
+    draws, scaling = Draws(seed), Scaling.of(y)
+    pairs = scaling.pairs(x, y, draws)
+    return fit_decoder(
+        regress(pairs, draws), pairs, draws.tensor(as_real(codebook)), scaling, draws
+    )

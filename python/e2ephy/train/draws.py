@@ -1,0 +1,44 @@
+"""All of the learner's randomness, from one seeded generator."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from e2ephy.errors import E2EError
+
+
+class Draws:
+    """Random tensors on one device. The same seed gives the same values on any device."""
+
+    def __init__(self, seed: int, device: str = "cpu") -> None:
+        self.rng = np.random.default_rng(seed)
+        self.device = torch.device(device)
+        if self.device.type == "cuda" and (self.device.index or 0) >= torch.cuda.device_count():
+            raise E2EError(f"device is {device!r}, but PyTorch finds no such GPU here; use cpu")
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        """Return a float32 copy of `values` on the device."""
+        return torch.tensor(values, dtype=torch.float32, device=self.device)
+
+    def normal(self, *shape: int) -> Tensor:
+        """Return standard normal values."""
+        return self.tensor(self.rng.standard_normal(shape, dtype=np.float32))
+
+    def indices(self, limit: int, count: int) -> Tensor:
+        """Return min(count, limit) distinct integers below `limit`."""
+        chosen = self.rng.choice(limit, min(count, limit), replace=False, shuffle=False)
+        return torch.from_numpy(chosen).to(self.device)
+
+    def layer(self, inputs: int, outputs: int, gain: float = 1.0) -> nn.ParameterList:
+        """Return a dense layer's weights (inputs, outputs) and biases, for `dense`."""
+        weights = self.normal(inputs, outputs) * gain / math.sqrt(inputs)
+        return nn.ParameterList([weights, self.normal(outputs) * gain / 2])
+
+
+def dense(layer: nn.ParameterList, x: Tensor) -> Tensor:
+    """Apply a layer from `Draws.layer` to `x` (N, inputs)."""
+    weights, biases = layer._parameters.values()
+    assert weights is not None and biases is not None
+    return torch.addmm(biases, x, weights)

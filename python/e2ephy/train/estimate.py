@@ -1,0 +1,117 @@
+"""Mutual information from pairs, always measured on pairs that the critic did not learn from."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from e2ephy.errors import E2EError
+from e2ephy.model.model import MAX_LENGTH
+from e2ephy.train.bounds import Groups, fit_to_bound, log_marginals
+from e2ephy.train.draws import Draws
+from e2ephy.train.optimise import training_mode
+from e2ephy.train.pairs import NOISE_FLOOR_DB, Pairs, Scaling, finite_rows
+from e2ephy.train.regression import regress
+from e2ephy.train.settings import Bound, Design
+
+_MIN_PAIRS = 64
+_RIVALS = 16_384  # the most sent words that each received word is compared with
+_MAX_HELD_OUT = 2**17  # in each half; more would not move the third decimal
+_BLOCKS = 32
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A lower bound on the information in one word.
+
+    Attributes:
+        bits: The estimate.
+        stderr: Its standard error.
+        caveat: Why the sample cannot support the figure, or None if it can.
+        dropped: How many pairs were left out for holding a NaN or an infinity.
+    """
+
+    bits: float
+    stderr: float
+    caveat: str | None = None
+    dropped: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.bits:.3f} ± {self.stderr:.3f} bit" + (
+            f" ({self.caveat})" if self.caveat else ""
+        )
+
+
+def standard_error(terms: np.ndarray) -> float:
+    """Return the standard error of the mean of `terms`, allowing for correlated neighbours."""
+    blocks = [block.mean() for block in np.array_split(terms, min(_BLOCKS, len(terms)))]
+    return float(max(np.std(each, ddof=1) / len(each) ** 0.5 for each in (terms, blocks)))
+
+
+def _as_words(values: ArrayLike, name: str) -> np.ndarray:
+    words = np.asarray(values)
+    words = words[:, None] if words.ndim == 1 else words
+    if words.ndim != 2 or not 1 <= words.shape[1] <= MAX_LENGTH or words.dtype.kind not in "cfiub":
+        raise E2EError(
+            f"{name} is {words.dtype} shaped {words.shape}; expected numbers shaped (N,) or "
+            f"(N, n) with n up to {MAX_LENGTH}"
+        )
+    return words.astype(np.complex128)
+
+
+def _held_out_terms(fit: Pairs, held: Pairs, bound: Bound, draws: Draws) -> tuple[Tensor, int]:
+    """Return T(x_j, y_j) for `held`, in nats, and the size of the groups that gave the marginals."""
+    critic = regress(fit, draws)
+    critic = fit_to_bound(
+        critic, Groups.of(critic, fit[-32768:], draws), bound, draws, 200, 0.001, 256
+    )
+    held = held[:: math.ceil(len(held) / _MAX_HELD_OUT)]
+    terms = []
+    for rows in torch.arange(len(held)).tensor_split(math.ceil(len(held) / _RIVALS)):
+        x, y = held.x[rows], held.y[rows]
+        with torch.no_grad():
+            terms.append(critic.parts(x).score(y) - log_marginals(critic, x, y))
+    return torch.cat(terms), len(terms[-1])
+
+
+@training_mode()
+def estimate_mi(x: ArrayLike, y: ArrayLike, *, bound: Bound = "dv", seed: int = 0) -> Estimate:
+    """Estimate the mutual information between sent words `x` and received words `y`.
+
+    Both are shaped (N,) or (N, n). A critic learns `bound` on each half of the pairs and is scored
+    on the other. Its term in y is set to the best value for the held-out words, at which the
+    Donsker-Varadhan, NWJ and InfoNCE bounds are equal and never exceed the entropy of `x`.
+    """
+    draws = Draws(Design(bound=bound, seed=seed).seed)
+    sent, received = _as_words(x, "x"), _as_words(y, "y")
+    if sent.shape != received.shape:
+        raise E2EError(f"x is shaped {sent.shape} and y {received.shape}; they must be the same")
+    good = finite_rows(sent, received)
+    dropped = int((~good).sum())
+    sent, received = sent[good], received[good]
+    if len(sent) < _MIN_PAIRS * sent.shape[1]:
+        raise E2EError(
+            f"there are {len(sent)} finite pairs; an estimate needs {_MIN_PAIRS * sent.shape[1]}"
+        )
+    if (sent == sent[0]).all() or (received == received[0]).all():
+        return Estimate(0.0, 0.0, None, dropped)
+    sent = sent - sent.mean(0)
+    pairs = Scaling.of(received).pairs(sent / sent.std(), received, draws)
+    first, second = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
+    (early, _), (late, rivals) = (
+        _held_out_terms(*h, bound, draws) for h in ((second, first), (first, second))
+    )
+    terms = torch.cat([early, late]).double().numpy()
+    bits, stderr = max(0.0, float(terms.mean()) / math.log(2)), standard_error(terms) / math.log(2)
+    caveat = None
+    if np.exp(terms).mean() / rivals > 0.03:
+        caveat = (
+            f"the true value may be higher: groups of {rivals} pairs show at most "
+            f"{math.log2(rivals):.1f} bits, and noise below {NOISE_FLOOR_DB:g} dB is not resolved"
+        )
+    elif stderr > 0.05 or len(pairs) < 1000 * sent.shape[1]:
+        caveat = f"{len(pairs)} pairs are too few for more than a rough figure"
+    return Estimate(bits, stderr, caveat, dropped)

@@ -1,0 +1,130 @@
+"""The learner: it proposes probes, is told what arrived, and improves its codebook.
+
+It sees arrays and nothing else, so the pairs can come from a function, a link or a recording.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from e2ephy.model.decoder import as_real
+from e2ephy.model.model import Model
+from e2ephy.model.power import PEAK_CAP, limit
+from e2ephy.train import starts
+from e2ephy.train.bounds import Groups, fit_to_bound
+from e2ephy.train.critics import Critic, MixtureCritic, PaperCritic
+from e2ephy.train.decoding import fit_decoder
+from e2ephy.train.draws import Draws
+from e2ephy.train.encoders import Limits, as_complex
+from e2ephy.train.pairs import Pairs, Scaling
+from e2ephy.train.regression import regress
+from e2ephy.train.search import Search
+from e2ephy.train.settings import Design
+
+_DITHER_NATS = 0.75  # how far, on average, the dither lowers a probe's score at its codeword
+_COVERING_SYMBOLS = 16  # codewords stay below the amplitude that this many probes reached
+
+
+@dataclass(frozen=True)
+class Round:
+    """The learner's own estimates after a round. They come from the pairs that it learned on."""
+
+    pairs: int
+    rate_bits: float
+    gain_bits: float  # over the codebook before the round
+    gain_stderr: float
+
+
+class Learner:
+    """One run's state. Call `observe` and then `improve`, any number of times, then `model`."""
+
+    def __init__(self, design: Design, start: np.ndarray | None = None) -> None:
+        self._design = design
+        self._draws = Draws(design.seed, design.device)
+        self._codebook: Tensor | None = None
+        if start is not None:
+            self._codebook = self._draws.tensor(as_real(limit(start, design.constraint)))
+        self._seen: tuple[Scaling, Pairs] | None = None
+        self._mixture: MixtureCritic | None = None
+        self._paper: PaperCritic | None = None
+        self._search: Search | None = None
+
+    def probes(self, count: int, dithered: bool = True) -> np.ndarray:
+        """Return `count` words (count, n) to send: everywhere at first, then near the codewords."""
+        design, rng = self._design, self._draws.rng
+        if self._mixture is None or self._codebook is None:
+            if design.constraint == "average":
+                return limit(starts.wide_probes(count, design.length, 0.93, rng), "average")
+            return limit(starts.wide_probes(count, design.length, 0.1, rng), design.constraint)
+        messages = rng.permutation(np.resize(rng.permutation(design.messages), count))
+        words = self._codebook[torch.from_numpy(messages)]
+        if dithered:
+            words = words + self._dither(self._mixture, self._codebook) * self._draws.normal(
+                *words.shape
+            )
+        return limit(as_complex(words), design.constraint)
+
+    @torch.no_grad()
+    def _dither(self, critic: MixtureCritic, codebook: Tensor) -> float:
+        """Return a dither that follows the noise, held near the distance between codewords."""
+        spacing = starts.even_spacing(*codebook.shape)
+        words = codebook.repeat(max(1, 256 // len(codebook)), 1)
+        parts = critic.parts(words)
+        main = int(parts.share.mean(1).argmax())
+        moved = critic.parts(words + 0.1 * spacing * self._draws.normal(*words.shape)).centre[main]
+        drop = float(parts.whiten(moved)[main].square().sum(1).mean())
+        return spacing * float(np.clip(0.1 * math.sqrt(_DITHER_NATS / (drop + 1e-9)), 0.12, 0.5))
+
+    def observe(self, x: np.ndarray, y: np.ndarray) -> None:
+        """Keep finite pairs of sent words `x` and received words `y`, both (N, n)."""
+        scaling = self._seen[0] if self._seen else Scaling.of(y)
+        pairs = scaling.pairs(x, y, self._draws)
+        self._seen = scaling, self._seen[1] + pairs if self._seen else pairs
+
+    def improve(self) -> Round:
+        """Fit the critic to the pairs, then move the codebook."""
+        assert self._seen is not None, "observe() comes first"
+        pairs, design = self._seen[1], self._design
+        critic, mixture = self._fit_critic(pairs)
+        groups = Groups.of(critic, pairs, self._draws)
+        powers = pairs.x.unflatten(1, (-1, 2)).square().sum(2).flatten()
+        covered = float(powers.topk(_COVERING_SYMBOLS).values[-1])
+        limits = Limits(design.constraint, min(covered, PEAK_CAP))
+        self._search = search = Search(design, limits, critic, mixture, groups, self._draws)
+        before, self._codebook = self._codebook, search.improve(self._codebook)
+        now = search.rates.appraise(self._codebook)
+        gains = now.terms_bits - (0 if before is None else search.rates.appraise(before).terms_bits)
+        stderr = float(gains.std()) / math.sqrt(len(gains))
+        return Round(len(pairs), now.rate_bits, float(gains.mean()), stderr)
+
+    def _fit_critic(self, pairs: Pairs) -> tuple[Critic, MixtureCritic]:
+        design, draws = self._design, self._draws
+        mixture = self._mixture = regress(pairs, draws, self._mixture)
+        if design.critic == "mixture":
+            groups = Groups.of(mixture, pairs[-32768:], draws)
+            self._mixture = fit_to_bound(mixture, groups, design.bound, draws, 200, 0.001, 256)
+            return self._mixture, self._mixture
+        paper = self._paper or PaperCritic(2 * design.length, design.critic_width, draws)
+        for rate in (0.02, 0.01):
+            groups = Groups.of(paper, pairs[-16384:], draws, size=512)
+            paper = self._paper = fit_to_bound(paper, groups, design.bound, draws, 1000, rate, 64)
+        return paper, mixture
+
+    def model(self, origin: dict[str, Any]) -> Model:
+        """Label the codebook, train its decoder on all pairs, and return the result."""
+        assert self._seen and self._search and self._codebook is not None, "improve() comes first"
+        scaling, pairs = self._seen
+        codebook = (
+            self._search.labelled(self._codebook)
+            if self._design.objective == "mi"
+            else self._codebook
+        )
+        start = regress(pairs, self._draws, self._mixture)
+        decoder = fit_decoder(start, pairs, codebook, scaling, self._draws)
+        return Model(
+            as_complex(codebook), decoder, self._design.constraint, self._design.origin() | origin
+        )

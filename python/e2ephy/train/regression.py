@@ -1,0 +1,144 @@
+"""The mixture critic's starting point, from a regression of y on x.
+
+The critic starts as simple as it can be. It gains its network, or more parts, only when held-out
+pairs show that they help, because every needless parameter costs air time.
+"""
+
+import copy
+import math
+
+import torch
+from torch import Tensor
+
+from e2ephy.train.critics import LOG_TINY, MixtureCritic, log_sum_exp
+from e2ephy.train.draws import Draws
+from e2ephy.train.optimise import maximise
+from e2ephy.train.pairs import Pairs
+
+MAX_PARTS = 6
+_BATCH = 512
+_SURPRISE_FLOOR = -25.0  # no one outlier counts for more than this many nats
+
+
+def clearly_positive(gains: Tensor, sigmas: float = 2.0) -> bool:
+    """Return whether the mean of paired `gains` exceeds zero by more than chance explains."""
+    return bool(gains.mean() > sigmas * gains.std() / math.sqrt(len(gains)))
+
+
+def regress(pairs: Pairs, draws: Draws, previous: MixtureCritic | None = None) -> MixtureCritic:
+    """Return the simplest critic that explains `pairs`, building on `previous` if it helps."""
+    fit, held = pairs.split()
+    held = held[-16384:]
+
+    def better(rival: MixtureCritic, critic: MixtureCritic) -> MixtureCritic:
+        with torch.no_grad():
+            wins = clearly_positive(_fit_of(rival, held) - _fit_of(critic, held))
+        return rival if wins else critic
+
+    if previous is not None and previous.bent:
+        critic = _refit(previous, pairs, draws, 600, 0.005)
+        return critic if critic.cost > 1 else better(_divided(critic, fit, draws), critic)
+    straight = _refit(_linear(fit, draws), fit, draws, 60, 0.03)
+    bent = copy.deepcopy(straight)
+    bent.bent = True
+    bent = better(_refit(bent, fit, draws, 600, 0.015), straight)
+    critic = _divided(straight, fit, draws)
+    if bent is not straight:
+        critic = better(better(_divided(bent, fit, draws), bent), better(critic, straight))
+    else:
+        critic = better(critic, straight)
+    return critic if critic.bent else _refit(critic, pairs, draws, 100, 0.005, 4 * _BATCH)
+
+
+def _fit_of(critic: MixtureCritic, pairs: Pairs) -> Tensor:
+    """Return each pair's score, in units that compare between critics."""
+    score = critic.parts(pairs.x).score(pairs.y)
+    floor = _SURPRISE_FLOOR - critic.width
+    softened = torch.where(score > floor, score, floor - (1 + (floor - score).relu()).log())
+    return softened - critic.width * math.log(critic.spread)
+
+
+def _refit(
+    critic: MixtureCritic, pairs: Pairs, draws: Draws, steps: int, rate: float, batch: int = _BATCH
+) -> MixtureCritic:
+    maximise(
+        lambda: _fit_of(critic, pairs.batch(batch, draws)).mean(), critic.trainable(), steps, rate
+    )
+    return critic
+
+
+def _linear(pairs: Pairs, draws: Draws) -> MixtureCritic:
+    """Fit y to [x, 1] by least squares, with less weight on outliers."""
+    x = torch.cat([pairs.x, torch.ones_like(pairs.x[:, :1])], 1).double()
+    y = pairs.y.double()
+    weights = torch.ones_like(y[:, :1])
+    ridge = 1e-9 * len(x) * torch.eye(x.shape[1], device=x.device)
+    for _ in range(4):
+        linear = torch.linalg.solve((weights * x).T @ x + ridge, (weights * x).T @ y)
+        errors = (y - x @ linear).square().mean(1, keepdim=True)
+        weights = (10 * errors.median() / errors).clamp(max=1)
+    return MixtureCritic(linear.float(), float((weights * errors).mean().sqrt()), draws)
+
+
+def _divided(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic:
+    """Return a critic with one part for each mode or tail of the residuals, if they have any."""
+    sample = pairs.batch(8192, draws)
+    with torch.no_grad():
+        parts = critic.parts(sample.x)
+        residuals = parts.whiten(sample.y)[0] * 2**0.5
+        shape = parts.shape[0].mean(0) * 2**0.5 * critic.spread
+    mixture = _best_mixture(residuals, draws)
+    if mixture is None:
+        return critic
+    shares, centres, scales = mixture
+    divided = copy.deepcopy(critic)
+    divided.divide(shares, torch.linalg.solve(shape, centres.T).T, scales)
+    return _refit(divided, pairs, draws, 400 if critic.bent else 150, 0.008)
+
+
+Mixture = tuple[Tensor, Tensor, Tensor]  # shares (K,), centres (K, d), standard deviations (K, d)
+
+
+def _best_mixture(residuals: Tensor, draws: Draws) -> Mixture | None:
+    """Add Gaussians one at a time while the Bayesian information criterion improves."""
+    count, width = residuals.shape
+    price = (2 * width + 1) * math.log(count) / (2 * count)
+    ones = residuals.new_ones
+    best, fit = _expect_and_maximise(residuals, (ones(1), 0 * ones(1, width), ones(1, width)), 1)
+    for parts in range(2, MAX_PARTS + 1):
+        shares, centres, scales = best
+        even = ones(parts) / parts
+        tail = (
+            torch.cat([0.9 * shares, 0.1 * ones(1)]),
+            torch.cat([centres, 0 * centres[:1]]),
+            torch.cat([0.6 * scales, 2 * scales.amax(0, keepdim=True)]),
+        )
+        modes = [
+            (even, residuals[draws.indices(count, parts)], 0.5 * ones(parts, width))
+            for _ in range(3)
+        ]
+        tried = [_expect_and_maximise(residuals, start, 20) for start in (tail, *modes)]
+        mixture, new_fit = _expect_and_maximise(residuals, max(tried, key=lambda t: t[1])[0], 20)
+        if new_fit < fit + max(price, 0.002):
+            break
+        best, fit = mixture, new_fit
+    return best if len(best[0]) > 1 else None
+
+
+def _expect_and_maximise(points: Tensor, mixture: Mixture, steps: int) -> tuple[Mixture, float]:
+    """Run EM for axis-aligned Gaussians; return them and their mean log likelihood."""
+    shares, centres, scales = mixture
+    moments = torch.cat([points, points.square()], 1).T.contiguous()
+    for step in range(steps + 1):
+        precision = scales**-2
+        constant = shares.log() - (scales.log() + centres**2 * precision / 2).sum(1)
+        joint = torch.cat([centres * precision, -precision / 2], 1) @ moments + constant[:, None]
+        total = log_sum_exp(joint, 0)
+        if step == steps:
+            break
+        belief = (joint - total).clamp(min=LOG_TINY).exp()
+        mass = belief.sum(1, keepdim=True) + 1e-6
+        centres, squares = (belief @ moments.T / mass).chunk(2, 1)
+        variances = (mass * (squares - centres**2).relu() + 0.1) / (mass + 0.1)
+        shares, scales = mass[:, 0] / mass.sum(), variances.sqrt()
+    return (shares, centres, scales), float(total.mean())

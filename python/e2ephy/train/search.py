@@ -1,0 +1,126 @@
+"""From a critic and its pairs to a better codebook. None of this costs air time."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from e2ephy.model.decoder import as_real
+from e2ephy.model.labels import has_bits
+from e2ephy.train import starts
+from e2ephy.train.bounds import Groups
+from e2ephy.train.critics import Critic, MixtureCritic
+from e2ephy.train.draws import Draws
+from e2ephy.train.encoders import DenseEncoder, Encoder, Limits, TableEncoder, keep_apart
+from e2ephy.train.labelling import relabellings
+from e2ephy.train.reweighting import Reweighting
+from e2ephy.train.settings import Design
+from e2ephy.train.spreading import Spreading
+
+# Ever longer climbs: the steps, and their size as a share of the distance between codewords.
+_CLIMBS = ((30, 0.02), (100, 0.08), (250, 0.15), (700, 0.2))
+_FOLDS = 3
+_MIN_SAMPLES = 8  # effective samples for a codeword, below which its slope is all noise
+_LOYALTY_NATS = 0.002  # a new layout must win by this, since probes went to the old one
+_CLOSEST = 0.1  # of the even spacing
+
+
+class Search:
+    """One round's search.
+
+    Args:
+        critic: Gives the weights of the model-free update.
+        mixture: Gives starting points and labels. By default it is the same network.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        limits: Limits,
+        critic: Critic,
+        mixture: MixtureCritic,
+        groups: Groups,
+        draws: Draws,
+    ) -> None:
+        self._design, self._limits, self._draws = design, limits, draws
+        self._critic, self._groups = critic, groups
+        self._spreading = Spreading(mixture, limits, draws)
+        self._spacing = starts.even_spacing(design.messages, 2 * design.length)
+        self.rates = Reweighting(critic, groups, design.objective)
+
+    def improve(self, known: Tensor | None) -> Tensor:
+        """Return the best codebook (M, 2n) that can be found, with `known` as one start."""
+        if self._design.critic == "paper":
+            start = self._scattered(1)[0] if known is None else known
+            codebook = self._climb(self.rates, start, _CLIMBS[2])
+        elif self._design.objective == "gmi":
+            codebook = self._refine(self._bitwise_start(known))
+        else:
+            codebook = self._refine(self._spread(known))
+        return keep_apart(codebook, self._limits, _CLOSEST * self._spacing, self._draws)
+
+    def labelled(self, codebook: Tensor) -> Tensor:
+        """Return `codebook` with its rows in the best order found for carrying bits."""
+        if not has_bits(len(codebook)):
+            return codebook
+        books = relabellings(codebook, self._spreading.resemblance(codebook), self._draws.rng)
+        return books[int(self._spreading.values(books, "gmi").argmax())]
+
+    def _stack(self, books: list[np.ndarray]) -> Tensor:
+        return self._draws.tensor(as_real(np.stack(books)))
+
+    def _scattered(self, count: int) -> Tensor:
+        messages, length = self._design.messages, self._design.length
+        return self._stack(
+            [starts.scattered(messages, length, self._draws.rng) for _ in range(count)]
+        )
+
+    def _spread(self, known: Tensor | None) -> Tensor:
+        books = self._scattered(self._spreading.affordable(self._design.messages))
+        heats, loyalty = torch.linspace(0.3, 1.5, len(books)), torch.zeros_like(books[:, 0, 0])
+        if known is not None:
+            books[0], heats[0], loyalty[0] = known, 0, _LOYALTY_NATS
+        books = self._spreading.anneal(books, heats, "mi")
+        return books[int((self._spreading.values(books, "mi") + loyalty).argmax())]
+
+    def _bitwise_start(self, known: Tensor | None) -> Tensor:
+        """Relax Gray designs and a labelled symbol-wise design; let the pairs choose among them."""
+        gray = self._stack(starts.gray_designs(self._design.messages, self._design.length))
+        other = self.labelled(self._spread(None) if known is None else known)
+        books = torch.cat([other[None], gray])
+        books = self._spreading.anneal(books, torch.full((len(books),), 0.2), "gmi")
+        rivals = [*books, self._limits.apply(gray[0])]
+        return max(rivals, key=lambda book: self.rates.appraise(book).rate_bits)
+
+    def _refine(self, start: Tensor) -> Tensor:
+        """Climb the rate for as long as pairs that the climb did not see agree that it helps."""
+        samples = float(self.rates.appraise(start).effective_samples.median())
+        if samples < _MIN_SAMPLES:
+            return start
+        chosen = _CLIMBS[0]
+        if samples >= 4 * _MIN_SAMPLES:
+            best = -math.inf
+            for climb in _CLIMBS:
+                if (rate := self._cross_validate(start, climb)) <= best:
+                    break
+                chosen, best = climb, rate
+        return self._climb(self.rates, start, chosen)
+
+    def _cross_validate(self, start: Tensor, climb: tuple[int, float]) -> float:
+        total = 0.0
+        for index in range(_FOLDS):
+            seen, unseen = (
+                Reweighting(self._critic, part, self._design.objective)
+                for part in self._groups.fold(index, _FOLDS)
+            )
+            total += unseen.appraise(self._climb(seen, start, climb)).rate_bits
+        return total / _FOLDS
+
+    def _climb(self, rates: Reweighting, start: Tensor, climb: tuple[int, float]) -> Tensor:
+        encoder: Encoder = (
+            DenseEncoder(start, self._limits, self._draws)
+            if self._design.encoder == "dense"
+            else TableEncoder(start, self._limits)
+        )
+        return rates.climb(encoder, climb[0], climb[1] * self._spacing, self._draws)

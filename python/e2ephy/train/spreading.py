@@ -1,0 +1,109 @@
+"""Starting points for the encoder: codebooks whose words the critic tells apart.
+
+The rate has many local optima, and its estimate from pairs is too noisy and too slow to search.
+This search asks the critic, softened, how much the centre of each codeword's score resembles every
+other codeword. It draws no samples, and anneals several codebooks at once.
+"""
+
+import torch
+from torch import Tensor
+
+from e2ephy.train.critics import LOG_TINY, MixtureCritic, log_sum_exp, quadratic_features
+from e2ephy.train.draws import Draws
+from e2ephy.train.encoders import Limits, TableEncoder
+from e2ephy.train.labelling import bit_membership
+from e2ephy.train.optimise import cosine
+from e2ephy.train.settings import Objective
+from e2ephy.train.starts import even_spacing
+
+# Between 1/4, the exponent of a pairwise error, and 1/2, that of the overlap of two Gaussians.
+_SHARPNESS = 0.4
+_NEIGHBOUR_NATS = 4.0
+_HEAT = 0.15
+_STEPS = 400
+_SCORES_PER_STEP = 2**18
+_MAX_SCORES = 2**22
+
+
+class Spreading:
+    """The search under one critic."""
+
+    def __init__(self, critic: MixtureCritic, limits: Limits, draws: Draws) -> None:
+        self._critic, self._limits, self._draws = critic, limits, draws
+
+    def affordable(self, messages: int) -> int:
+        """Return how many codebooks to anneal at once."""
+        return max(2, min(16, _SCORES_PER_STEP // (messages * self._critic.cost) ** 2))
+
+    @torch.no_grad()
+    def _sharpness(self, codebook: Tensor) -> float:
+        """Soften the critic further where neighbours are so far apart that no slope is left."""
+        parts = self._critic.parts(codebook)
+        main = int(parts.share.mean(1).argmax())
+        centres = quadratic_features(parts.centre[main, :: max(1, len(codebook) // 256)])
+        best = (parts.weights()[main] @ centres.T).topk(2, dim=0).values
+        gap = float((best[0] - best[1]).quantile(0.75))
+        return min(_SHARPNESS, _NEIGHBOUR_NATS / max(gap, 1e-6))
+
+    def _posteriors(self, books: Tensor, sharpness: float, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the shares (S, K, R) of the parts of `rows`, and log posteriors (S, K, R, M)."""
+        parts = self._critic.parts(books.flatten(0, 1))
+        shares, centres, weights = (
+            each.unflatten(1, books.shape[:2]).transpose(0, 1)
+            for each in (parts.share.detach().exp(), parts.centre, parts.weights(sharpness))
+        )
+        scores = quadratic_features(centres[:, :, rows]).flatten(1, 2) @ weights.flatten(1, 2).mT
+        scores = log_sum_exp(scores.unflatten(2, weights.shape[1:3]), 2).unflatten(
+            1, (-1, len(rows))
+        )
+        return shares[:, :, rows], scores - log_sum_exp(scores, 3)[..., None]
+
+    def _value(self, books: Tensor, objective: Objective, sharpness: float, rows: Tensor) -> Tensor:
+        """Return the summed log posterior of `rows`, or of their bits, for each codebook."""
+        shares, posteriors = self._posteriors(books, sharpness, rows)
+        if objective == "mi":
+            right = posteriors[:, :, torch.arange(len(rows)), rows]
+        else:
+            bits = bit_membership(books.shape[1]).to(books)
+            right = ((posteriors.clamp(min=LOG_TINY).exp() @ bits).log() * bits[rows]).sum(-1)
+        return (shares * right).sum((1, 2))
+
+    def _row_count(self, books: Tensor) -> int:
+        return max(1, _MAX_SCORES // (books.shape[0] * books.shape[1] * self._critic.cost**2))
+
+    def _all_rows(self, books: Tensor) -> tuple[Tensor, ...]:
+        return torch.arange(books.shape[1], device=books.device).split(self._row_count(books))
+
+    def anneal(self, books: Tensor, heats: Tensor, objective: Objective) -> Tensor:
+        """Return `books` (S, M, 2n) after each is shaken by its heat (S,), near 1, and cooled."""
+        _, messages, width = books.shape
+        spacing = even_spacing(messages, width)
+        shake = _HEAT * spacing * heats.to(books)[:, None, None]
+        table = TableEncoder(books, self._limits)
+        for step in range(_STEPS):
+            books = table.codebook()
+            if step % 25 == 0:
+                sharpness = self._sharpness(books[0])
+            rows = self._draws.indices(messages, self._row_count(books))
+            table.ascend(
+                self._value(books, objective, sharpness, rows).sum(),
+                0.4 * spacing * cosine(step, _STEPS),
+                max(0, 1 - 1.25 * step / _STEPS) * shake * self._draws.normal(*books.shape),
+            )
+        return table.codebook().detach()
+
+    @torch.no_grad()
+    def values(self, books: Tensor, objective: Objective) -> Tensor:
+        """Return how distinct each of `books` (S, M, 2n) is, in nats for each message."""
+        sharpness = self._sharpness(books[0])
+        each = [self._value(books, objective, sharpness, rows) for rows in self._all_rows(books)]
+        return torch.stack(each).sum(0) / books.shape[1]
+
+    @torch.no_grad()
+    def resemblance(self, codebook: Tensor) -> Tensor:
+        """Return (M, M): how much each codeword is taken for each other one."""
+        books, sharpness = codebook[None], self._sharpness(codebook)
+        each = (self._posteriors(books, sharpness, rows) for rows in self._all_rows(books))
+        return torch.cat(
+            [(s[0, ..., None] * p[0].clamp(min=LOG_TINY).exp()).sum(0) for s, p in each]
+        ).fill_diagonal_(0)
