@@ -1,11 +1,12 @@
 """How every Numba kernel in the package is compiled."""
 
+from typing import Any
+
 from numba import njit
 
 # Fast maths without the flags that assume finite values: a radio can deliver NaN.
-kernel = njit(
-    cache=True,
-    nogil=True,
-    error_model="numpy",
-    fastmath={"reassoc", "contract", "arcp", "nsz", "afn"},
-)
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}}
+
+kernel: Any = njit(cache=True, nogil=True, **_OPTIONS)
+inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+"""For helpers that only kernels call. They cannot allocate, and so count no references."""

@@ -1,7 +1,6 @@
 """The decoder network as exported weights, run without PyTorch."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -60,14 +59,11 @@ class Decoder:
         if not (np.isfinite(self.weights).all() and np.isfinite(self.affine).all()):
             raise E2EError("the decoder holds NaN or infinite values")
 
-    @cached_property
-    def _padded(self) -> np.ndarray:
-        padding = -self.weights.shape[2] % kernels.GROUP
-        return np.pad(self.weights, ((0, 0), (0, 0), (0, padding)))
-
     def decide(self, y: np.ndarray) -> np.ndarray:
         """Return the most probable message of each word, shaped (N,)."""
-        choices, leads = kernels.decide(as_real(y), self.affine, self._padded)
+        choices, leads = kernels.decide(as_real(y), self.affine, self.weights)
+        if self.weights.shape[1] == 1:
+            return choices
         # Pooling adds at most log K to a logit, so only a smaller lead needs the exponentials.
         close = np.flatnonzero(leads < np.log(self.weights.shape[1]))
         step = 2**20 // len(self.weights)
@@ -78,11 +74,11 @@ class Decoder:
 
     def posterior(self, y: np.ndarray) -> np.ndarray:
         """Return P(message | word), shaped (N, M)."""
-        likelihoods = kernels.likelihoods(as_real(y), self.affine, self._padded)
+        likelihoods = kernels.likelihoods(as_real(y), self.affine, self.weights)
         return (likelihoods / likelihoods.sum(0)).T
 
     def llr(self, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
         """Return log P(1) / P(0) for each bit, shaped (N, log2 M), with logits times `sharpness`."""
         bits = bits_per_message(len(self.weights))
-        odds = kernels.bit_odds(as_real(y), self.affine, self._padded * np.float32(sharpness), bits)
+        odds = kernels.bit_odds(as_real(y), self.affine, self.weights * np.float32(sharpness), bits)
         return np.log(odds, out=odds)
