@@ -108,6 +108,19 @@ def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return _LANES(a, b, then, otherwise), _generator(_choose)
 
 
+@intrinsic
+def total(_: Any, a: Any) -> Any:
+    """Return the sum of the lanes."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        for shift in (8, 4, 2, 1):
+            turned = _shuffle(builder, lanes, lanes, [lane ^ shift for lane in range(WIDTH)])
+            lanes = builder.fadd(lanes, turned)
+        return builder.extract_element(lanes, ir.IntType(32)(0))
+
+    return types.float32(a), _generator(emit)
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     offset = context.cast(builder, arguments[1], signature.args[1], types.intp)

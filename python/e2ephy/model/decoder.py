@@ -1,5 +1,6 @@
 """The decoder network as exported weights, run without PyTorch."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,16 +67,23 @@ class Decoder:
             return choices
         # Pooling adds at most log K to a logit, so only a smaller lead needs the exponentials.
         close = np.flatnonzero(leads < np.log(self.weights.shape[1]))
-        step = 2**20 // len(self.weights)
-        for start in range(0, len(close), step):
-            rows = close[start : start + step]
-            choices[rows] = self.posterior(y[rows]).argmax(1)
+        for rows, likelihoods in self._likelihoods(y[close]):
+            choices[close[rows]] = likelihoods.argmax(0)
         return choices
 
-    def posterior(self, y: np.ndarray) -> np.ndarray:
-        """Return P(message | word), shaped (N, M)."""
-        likelihoods = kernels.likelihoods(as_real(y), self.affine, self.weights)
-        return (likelihoods / likelihoods.sum(0)).T
+    def posterior_of(self, messages: np.ndarray, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
+        """Return P(message | word) for one message of each word, shaped (N,)."""
+        out = np.empty(len(y), np.float32)
+        for rows, likelihoods in self._likelihoods(y, sharpness):
+            out[rows] = likelihoods[messages[rows], np.arange(likelihoods.shape[1])] / likelihoods.sum(0)
+        return out
+
+    def _likelihoods(self, y: np.ndarray, sharpness: float = 1.0) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield stretches of `y` with their unnormalised posteriors (M, words), in little memory."""
+        step, weights = max(64, 2**17 // len(self.weights)), self.weights * np.float32(sharpness)
+        for start in range(0, len(y), step):
+            rows = slice(start, start + step)
+            yield rows, kernels.likelihoods(as_real(y[rows]), self.affine, weights)
 
     def llr(self, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
         """Return log P(1) / P(0) for each bit, shaped (N, log2 M), with logits times `sharpness`."""

@@ -102,13 +102,17 @@ class Model:
         A trained decoder knows its noise. For a classical design, pass the noise variance `n0`;
         without it, the design assumes its own `self.n0`.
         """
+        return self.decoder.llr(self._words(y), self.sharpness(n0))
+
+    def sharpness(self, n0: float | None) -> float:
+        """Return the factor on the decoder's logits that suits a noise variance of `n0`."""
         if n0 is None:
-            return self.decoder.llr(self._words(y))
+            return 1.0
         if self.n0 is None:
             raise E2EError("n0 is for classical designs; a trained decoder has learned its noise")
         if not 0 < n0 < np.inf:
             raise E2EError(f"n0 is {n0}; expected a positive noise variance")
-        return self.decoder.llr(self._words(y), self.n0 / max(n0, 1e-12))
+        return self.n0 / max(n0, 1e-12)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, atomically."""

@@ -23,19 +23,24 @@ def held_power(x: np.ndarray, constraint: Constraint) -> np.ndarray:
     return each.mean(axis=1 if constraint == "codeword" else None, keepdims=True)
 
 
+def backoff_db(x: np.ndarray, constraint: Constraint) -> float:
+    """Return how far `x` (N, n) stays below the power that `constraint` allows."""
+    return max(0.0, round(-10 * float(np.log10(held_power(x, constraint).max())), 2))
+
+
 def limit(x: np.ndarray, constraint: Constraint) -> np.ndarray:
     """Return `x` (N, n) scaled down just enough to obey `constraint` and the peak cap."""
     x = x / np.sqrt(np.maximum(held_power(x, constraint), 1))
     return (x / np.sqrt(np.maximum(held_power(x, "peak") / PEAK_CAP, 1))).astype(np.complex64)
 
 
-def check_power(x: np.ndarray, constraint: Constraint, what: str) -> None:
-    """Raise unless `x` (N, n) is finite and obeys `constraint` and the peak cap."""
+def check_power(x: np.ndarray, constraint: Constraint, what: str, most: float = 1.0) -> None:
+    """Raise unless `x` (N, n) is finite, within the peak cap, and has at `most` that power."""
     if not np.isfinite(x).all():
         raise E2EError(f"{what} holds NaN or infinite values")
     x = x.astype(np.complex128)
-    if (power := held_power(x, constraint).max()) > _ROUNDING:
-        raise E2EError(f"{what} has {constraint} power {power:.4g}; the limit is 1")
+    if (power := held_power(x, constraint).max()) > most * _ROUNDING:
+        raise E2EError(f"{what} has {constraint} power {power:.4g}; the limit is {most:g}")
     if (peak := held_power(x, "peak").max()) > PEAK_CAP * _ROUNDING:
         raise E2EError(
             f"{what} peaks at {10 * np.log10(peak):.1f} dB; the cap is {PEAK_CAP_DB:g} dB"

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from e2ephy.model.decoder import as_real
 from e2ephy.model.model import Model
-from e2ephy.model.power import PEAK_CAP, limit
+from e2ephy.model.power import PEAK_CAP, backoff_db, limit
 from e2ephy.train import starts
 from e2ephy.train.bounds import Groups, fit_to_bound
 from e2ephy.train.critics import Critic, MixtureCritic, PaperCritic
@@ -125,6 +125,6 @@ class Learner:
         )
         start = regress(pairs, self._draws, self._mixture)
         decoder = fit_decoder(start, pairs, codebook, scaling, self._draws)
-        return Model(
-            as_complex(codebook), decoder, self._design.constraint, self._design.origin() | origin
-        )
+        words, constraint = as_complex(codebook), self._design.constraint
+        origin = self._design.origin() | origin | {"backoff_db": backoff_db(words, constraint)}
+        return Model(words, decoder, constraint, origin)

@@ -53,6 +53,14 @@ def distinct(words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return words[first], which, counts
 
 
+def with_noise(y: np.ndarray, snr_db: float | None, power: float, rng: np.random.Generator) -> np.ndarray:
+    """Return `y` with white noise `snr_db` below `power`, so that a bench can stand for a link."""
+    if snr_db is None:
+        return y
+    noise = rng.standard_normal((*y.shape, 2), np.float32).view(np.complex64)[..., 0]
+    return y + noise * np.float32((power * 10 ** (-snr_db / 10) / 2) ** 0.5)
+
+
 def finite_rows(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Return which pairs of `x` and `y`, both (N, n), hold no NaN or infinity."""
     return np.isfinite(x).all(1) & np.isfinite(y).all(1)

@@ -3,6 +3,7 @@
 import logging
 import math
 import numbers
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from e2ephy.errors import E2EError
 from e2ephy.model.loading import ModelSource, load
 from e2ephy.model.model import Model
 from e2ephy.model.power import Constraint
+from e2ephy.train.checkpoint import Checkpoint
 from e2ephy.train.learner import Learner, Round
 from e2ephy.train.optimise import training_mode
 from e2ephy.train.pairs import finite_rows
@@ -27,33 +29,40 @@ _NEGLIGIBLE_BITS = 0.003
 _log = logging.getLogger("e2ephy")
 
 
-class _Meter:
-    """Calls the user's channel, checks what comes back, and counts the air time."""
+def _call(channel: Channel, x: np.ndarray) -> np.ndarray:
+    """Return what the user's channel makes of `x`, or say what is wrong with it."""
+    try:
+        answer = channel(x.copy())
+    except E2EError:
+        raise
+    except Exception as error:
+        raise E2EError(f"the channel function raised {type(error).__name__}: {error}") from error
+    y = np.asarray(answer)
+    if y.shape != x.shape or y.dtype.kind not in "cfiu":
+        found = "None" if answer is None else f"{y.dtype} shaped {y.shape}"
+        raise E2EError(f"the channel function returned {found}; expected complex shaped {x.shape}")
+    lost = int((~finite_rows(x, y)).sum())
+    if 2 * lost >= len(x):
+        raise E2EError(f"the channel function returned NaN or infinity for {lost} of {len(x)} words")
+    return y.astype(np.complex64)
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+
+class _Meter:
+    """Sends probes, or replays those of a checkpoint, and counts the air time."""
+
+    def __init__(self, channel: Channel, checkpoint: Checkpoint | None) -> None:
+        self._channel, self._checkpoint = channel, checkpoint
+        self._replay = list(checkpoint.rounds) if checkpoint else []
         self.uses = self.dropped = 0
 
     def exchange(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        try:
-            answer = self._channel(x.copy())
-        except E2EError:
-            raise
-        except Exception as error:
-            raise E2EError(
-                f"the channel function raised {type(error).__name__}: {error}"
-            ) from error
-        y = np.asarray(answer)
-        if y.shape != x.shape or y.dtype.kind not in "cfiu":
-            found = "None" if answer is None else f"{y.dtype} shaped {y.shape}"
-            raise E2EError(
-                f"the channel function returned {found}; expected complex shaped {x.shape}"
-            )
+        if self._replay:
+            x, y = self._replay.pop(0)
+        else:
+            y = _call(self._channel, x)
+            if self._checkpoint:
+                self._checkpoint.add(x, y)
         good = finite_rows(x, y)
-        if good.mean() <= 0.5:
-            raise E2EError(
-                f"the channel function returned NaN or infinity for {(~good).sum()} of {len(x)} words"
-            )
         self.uses += x.size
         self.dropped += int((~good).sum())
         return x[good], y[good]
@@ -85,6 +94,7 @@ def learn(
     seed: int = 0,
     *,
     start: ModelSource | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **method: Any,
 ) -> Model:
@@ -100,6 +110,8 @@ def learn(
         constraint: The power that is held to 1: "average", "codeword" or "peak".
         seed: The same seed and the same channel outputs give the same model.
         start: A model, model file or classical design to include among the starting points.
+        checkpoint: A file that holds the pairs while the run lasts. If the run is cut short, the
+            same call resumes it and spends no air time twice.
         progress: Called after each round with its entry of `model.origin["rounds"]`.
         **method: `bound` ("dv", "nwj", "infonce", "smile"), `critic` ("mixture", "paper"),
             `critic_width` (of the paper's critic), `encoder` ("table", "dense") and `device`.
@@ -125,7 +137,10 @@ def learn(
         raise E2EError(
             f"the start has shape {first.shape}, but (messages, length) is {(messages, length)}"
         )
-    learner, meter = Learner(design, first), _Meter(channel)
+    learner = Learner(design, first)
+    run = design.model_dump(exclude={"device"}) | {"budget": int(budget)}
+    saved = Checkpoint(checkpoint, run) if checkpoint else None
+    meter = _Meter(channel, saved)
     pairs = min(int(budget) // length, MAX_PAIRS)
     sizes = round_sizes(int(pairs * (1 - _DECODER_SHARE)), design)
     rounds: list[dict[str, Any]] = []
@@ -145,4 +160,7 @@ def learn(
     final = int(meter.uses // length * _DECODER_SHARE)
     learner.observe(*meter.exchange(learner.probes(final, dithered=False)))
     facts = {"channel_uses": meter.uses, "dropped_words": meter.dropped, "stopped": stopped}
-    return learner.model({"source": "function", **facts, "rounds": rounds})
+    model = learner.model({"source": "function", **facts, "rounds": rounds})
+    if saved:
+        saved.remove()
+    return model

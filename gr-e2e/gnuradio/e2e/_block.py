@@ -1,0 +1,133 @@
+"""What every block needs in order to be safe in GNU Radio's Python gateway."""
+
+import atexit
+import os
+import sys
+import traceback
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pmt
+
+from e2ephy.errors import E2EError
+from e2ephy.link.ends import End
+from gnuradio import gr
+
+Buffers = list[np.ndarray]
+Tags = Sequence[tuple[int, Any, Any]]  # (offset in the items, key, value)
+
+DONE, PRODUCED = -1, -2
+LARGE_BUFFER = 2**17  # items; a call costs as much as thousands of them
+
+# A block that is collected while it is connected crashes the process, and GNU Radio does not say
+# when a flowgraph has let go of one.
+_blocks: list["Block"] = []
+
+
+@atexit.register
+def _exit_with_failure() -> None:
+    if any(block.failure for block in _blocks):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(1)
+
+
+class Backlog:
+    """Items, with their tags, that wait for room in one output."""
+
+    def __init__(self, block: "Block", port: int = 0) -> None:
+        self._block, self._port = block, port
+        self._chunks: deque[tuple[np.ndarray, Tags]] = deque()
+        self._taken = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._chunks)
+
+    def add(self, items: np.ndarray, tags: Tags = ()) -> None:
+        """Queue `items`."""
+        if len(items):
+            self._chunks.append((items, tags))
+
+    def drain(self, out: np.ndarray) -> int:
+        """Produce as much as fits in `out`, and return how much that was."""
+        filled = 0
+        while self._chunks and filled < len(out):
+            items, tags = self._chunks[0]
+            piece = items[self._taken : self._taken + len(out) - filled]
+            for offset, key, value in tags:
+                if 0 <= offset - self._taken < len(piece):
+                    place = self._block.nitems_written(self._port) + filled + offset - self._taken
+                    self._block.add_item_tag(self._port, place, key, value)
+            out[filled : filled + len(piece)] = piece
+            filled, self._taken = filled + len(piece), self._taken + len(piece)
+            if self._taken == len(items):
+                self._chunks.popleft()
+                self._taken = 0
+        if filled:
+            self._block.produce(self._port, filled)
+        return filled
+
+
+class Block(gr.basic_block):
+    """A general block whose errors end the flowgraph, and then the program, with a clear line.
+
+    Attributes:
+        failure: The error that stopped the block. Setting it to None marks it as handled.
+    """
+
+    def __init__(self, in_sig: Any, out_sig: Any, end: End | None = None) -> None:
+        super().__init__(f"e2e_{type(self).__name__}", in_sig, out_sig)
+        self.set_tag_propagation_policy(gr.TPP_DONT)
+        self.failure: Exception | None = None
+        self._end, self._true_rate = end, 1.0
+        _blocks.append(self)
+
+    def _ask_for_large_input(self) -> None:
+        """Get a large buffer from the block upstream, by passing for a decimator until it starts."""
+        self.set_relative_rate(2 / LARGE_BUFFER)
+
+    def _process(self, inputs: Buffers, outputs: Buffers) -> int:
+        """Do the work of `general_work`."""
+        raise TypeError(f"{type(self).__name__} must define _process")
+
+    def _guarded(self, action: Callable[..., int | None], *arguments: Any) -> Any:
+        if not self.failure:
+            try:
+                return action(*arguments)
+            except Exception as error:  # an error that escapes would hang the flowgraph
+                self.failure = error
+                if not isinstance(error, E2EError):
+                    traceback.print_exc()
+                print(f"e2e.{type(self).__name__}: {error}", file=sys.stderr)
+        return DONE
+
+    def general_work(self, inputs: Buffers, outputs: Buffers) -> int:
+        """GNU Radio's entry point."""
+        return self._guarded(self._process, inputs, outputs)
+
+    def start(self) -> bool:
+        """Connect to the collector, if there is one."""
+        self.set_relative_rate(self._true_rate)
+        if self._end:
+            self._guarded(self._end.start)
+        return True
+
+    def stop(self) -> bool:
+        """Leave the collector."""
+        if self._end:
+            self._end.stop()
+        return True
+
+
+def blob(data: bytes) -> Any:
+    """Return `data` as a PMT vector of bytes."""
+    return pmt.init_u8vector(len(data), list(data))
+
+
+def unblob(vector: Any) -> bytes:
+    """Return the bytes of a PMT vector of bytes."""
+    if not pmt.is_u8vector(vector):
+        raise E2EError(f"expected a vector of bytes, and found {str(vector):.60}")
+    return bytes(pmt.u8vector_elements(vector))

@@ -1,0 +1,43 @@
+"""The symbol-level encoder."""
+
+from typing import Any
+
+import numpy as np
+import pmt
+
+from e2ephy.model.loading import ModelSource, load
+from e2ephy.model.model import Model
+from gnuradio.e2e._names import LENGTH_TAG, MODEL_TAG
+from gnuradio.e2e._symbols import WordBlock, message_type
+
+
+class encoder(WordBlock):
+    """Messages in, one byte each up to M = 256 and one short beyond; n symbols out for each.
+
+    A new model takes over at the next packet_len tag or, on a stream with none, at once. An
+    e2e_model tag marks the place.
+
+    Args:
+        model: A model, a model file or a classical design's name.
+    """
+
+    def __init__(self, model: ModelSource = "qam64") -> None:
+        loaded = load(model)
+        super().__init__(loaded, (message_type(loaded), np.complex64), (1, loaded.length))
+        self._next, self._in_packets = loaded, False
+
+    def _switch(self, model: Model) -> None:
+        self._next = model
+
+    def _changes(self, tags: list[tuple[int, Any]]) -> dict[int, Model]:
+        starts = [word for word, tag in tags if pmt.eq(tag.key, LENGTH_TAG)]
+        self._in_packets |= bool(starts)
+        model = self._next
+        if model is self._model or (self._in_packets and not starts):
+            return {}
+        word = min(starts, default=0)
+        self.add_item_tag(0, self.nitems_written(0) + word * model.length, MODEL_TAG, pmt.from_long(model.id))
+        return {word: model}
+
+    def _convert(self, words: np.ndarray) -> np.ndarray:
+        return self._model.encode(words[:, 0])

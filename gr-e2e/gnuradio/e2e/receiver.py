@@ -1,0 +1,99 @@
+"""The modem's receiver."""
+
+import math
+import time
+
+import numpy as np
+import pmt
+
+from e2ephy.link.modem import Delivery, Receiver
+from e2ephy.model.loading import ModelSource, load
+from e2ephy.transport.address import optional_address
+from e2ephy.transport.messages import Figures
+from gnuradio import gr
+from gnuradio.e2e._block import LARGE_BUFFER, PRODUCED, Backlog, Block, Buffers, blob
+from gnuradio.e2e._code import ConvolutionalCode
+from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT
+
+_STATUS, _SYMBOLS = pmt.intern("status"), pmt.intern("symbols")
+_GOOD_TAG = pmt.intern("payload_ok")
+_REPORT_SECONDS = 0.2
+_SHOWN_SYMBOLS = 2048
+
+
+class receiver(Block):
+    """Samples in; bytes out, from the frames that pass their checksum.
+
+    The second output, if connected, has the soft bits of every data frame with a good header,
+    tagged with packet_len, packet_num and payload_ok. The "pdus" port has what was sent as PDUs,
+    "status" has `status()` five times a second, and "symbols" has some to display as often.
+
+    Args:
+        model: A model, a model file or a classical design's name.
+        sps: Samples a symbol, from 2 to 8.
+        endpoint: The collector, for learning. With none, the block opens no socket.
+        keys: The folder from `gr-e2e keys`, which an endpoint off loopback needs.
+    """
+
+    def __init__(
+        self, model: ModelSource = "qam64", sps: int = 2, endpoint: str = "", keys: str = ""
+    ) -> None:
+        self._modem = Receiver(load(model), sps, ConvolutionalCode(), optional_address(endpoint, keys))
+        out_sig = gr.py_io_signature(0, 2, [np.uint8, np.float32])
+        super().__init__([np.complex64], out_sig, self._modem.end)
+        self._backlogs = Backlog(self, 0), Backlog(self, 1)
+        self._reported = -math.inf
+        self._symbols: np.ndarray | None = None
+        self._ask_for_large_input()
+        self.set_min_output_buffer(4 * LARGE_BUFFER)
+        for port in (PDU_PORT, _STATUS, _SYMBOLS):
+            self.message_port_register_out(port)
+
+    def set_model(self, model: ModelSource) -> None:
+        """Be ready for frames that were sent with `model`, as well as with the recent ones."""
+        self._modem.end.take(load(model))
+
+    def status(self) -> Figures:
+        """Return the counts of frames and bytes, and the last frame's SNR and offsets, or None."""
+        return dict(self._modem.end.figures)
+
+    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
+        """Need no input while output waits, or the stream's tail would be lost."""
+        return [0 if any(self._backlogs) else 1]
+
+    def _process(self, inputs: Buffers, outputs: Buffers) -> int:
+        if not any(self._backlogs):
+            for delivery in self._modem.push(inputs[0], soft=len(outputs) > 1):
+                self._deliver(delivery, len(outputs))
+            self.consume(0, len(inputs[0]))
+        for backlog, out in zip(self._backlogs, outputs, strict=False):
+            backlog.drain(out)
+        if time.monotonic() > self._reported + _REPORT_SECONDS:
+            self._report()
+        return PRODUCED if outputs else 0
+
+    def _deliver(self, delivery: Delivery, ports: int) -> None:
+        self._symbols = delivery.symbols
+        if ports > 0:
+            self._backlogs[0].add(np.frombuffer(delivery.stream, np.uint8))
+        if ports > 1 and delivery.soft_bits is not None:
+            tags = [
+                (0, LENGTH_TAG, pmt.from_long(len(delivery.soft_bits))),
+                (0, NUMBER_TAG, pmt.from_long(delivery.header.number)),
+                (0, _GOOD_TAG, pmt.from_bool(delivery.good)),
+            ]
+            self._backlogs[1].add(delivery.soft_bits, tags)
+        for packet in delivery.packets:
+            self.message_port_pub(PDU_PORT, pmt.cons(pmt.PMT_NIL, blob(packet)))
+
+    def _report(self) -> None:
+        self._reported = time.monotonic()
+        self.message_port_pub(_STATUS, pmt.to_pmt(self.status()))
+        if self._symbols is not None and not pmt.is_null(self.message_subscribers(_SYMBOLS)):
+            shown, self._symbols = self._symbols[:_SHOWN_SYMBOLS].tolist(), None
+            self.message_port_pub(_SYMBOLS, pmt.cons(pmt.PMT_NIL, pmt.init_c32vector(len(shown), shown)))
+
+    def stop(self) -> bool:
+        """Publish the final counts, and leave the collector."""
+        self._report()
+        return super().stop()

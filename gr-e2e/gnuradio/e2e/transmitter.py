@@ -1,0 +1,115 @@
+"""The modem's transmitter."""
+
+import time
+from typing import Any
+
+import numpy as np
+import pmt
+
+from e2ephy.errors import E2EError
+from e2ephy.link.modem import Transmitter
+from e2ephy.model.loading import ModelSource, load
+from e2ephy.transport.address import optional_address
+from gnuradio import gr
+from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers, unblob
+from gnuradio.e2e._code import ConvolutionalCode
+from gnuradio.e2e._names import PDU_PORT
+
+_WAKE = pmt.intern("wake")
+_START, _END = pmt.intern("tx_sob"), pmt.intern("tx_eob")
+_CODES = {"none": None, "convolutional": ConvolutionalCode}
+_NO_BYTES = np.zeros(0, np.uint8)
+_TRAILER = 2  # idle frames after data: they push it through any filter, and show a last loss
+_BUFFER = 2**14  # samples: 16 ms at 1 MS/s
+
+
+class transmitter(Block):
+    """Bytes in, as a stream or as PDUs; frames of pulse-shaped samples out.
+
+    It sends idle frames while its input is silent. When the input ends, it flushes and ends.
+
+    Args:
+        model: A model, a model file or a classical design's name.
+        sps: Samples a symbol, from 2 to 8.
+        code: "convolutional" codes each payload at rate 1/2 with gr-fec; "none" does not.
+        endpoint: The collector, for learning. With none, the block opens no socket.
+        keys: The folder from `gr-e2e keys`, which an endpoint off loopback needs.
+        probe_share: The most frames that probes may take from waiting data.
+        burst: Fall silent instead of idling, and tag each burst with tx_sob and tx_eob for UHD.
+    """
+
+    def __init__(
+        self,
+        model: ModelSource = "qam64",
+        sps: int = 2,
+        code: str = "none",
+        endpoint: str = "",
+        keys: str = "",
+        probe_share: float = 0.25,
+        burst: bool = False,
+    ) -> None:
+        if code not in _CODES:
+            raise E2EError(f"code is {code!r}; expected one of {', '.join(_CODES)}")
+        make_code, address = _CODES[code], optional_address(endpoint, keys)
+        self._modem = Transmitter(load(model), sps, make_code() if make_code else None, address, probe_share)
+        super().__init__(gr.py_io_signature(0, 1, [np.uint8]), [np.complex64], self._modem.end)
+        self._backlog, self._burst = Backlog(self), burst
+        self._trailer_due = 0
+        self._asked = self._input_lives = False
+        self._modem.end.on_probe = self._wake
+        self.set_min_output_buffer(_BUFFER)
+        for port, handler in ((PDU_PORT, self._on_pdu), (_WAKE, self._on_wake)):
+            self.message_port_register_in(port)
+            self.set_msg_handler(port, handler)
+
+    def set_model(self, model: ModelSource) -> None:
+        """Send with `model` from the next frame on. The receiver must hold it already."""
+        self._modem.end.take(load(model))
+
+    def _on_pdu(self, pdu: Any) -> None:
+        self._guarded(lambda: self._modem.pdus.add(unblob(pmt.cdr(pdu) if pmt.is_pair(pdu) else pdu)))
+
+    def _wake(self) -> None:
+        self.to_basic_block()._post(_WAKE, pmt.PMT_T)
+
+    def _on_wake(self, _: Any) -> None:
+        self._asked, self._input_lives = False, True
+
+    def _has_work(self) -> bool:
+        return bool(self._modem.pdus or self._modem.end.has_probes)
+
+    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
+        """Need input only as a test of whether it has ended.
+
+        Python cannot ask. So the block demands an item and posts itself a message: if the input
+        has ended, the scheduler ends the block, and otherwise the message arrives.
+        """
+        if self._backlog or self._trailer_due or self._modem.pdus or self.failure:
+            return [0] * ninputs
+        if self._input_lives and (not self._burst or self._has_work()):
+            return [0] * ninputs
+        if not self._asked and (not self._burst or self._has_work()):
+            self._asked = True
+            self._wake()
+        return [1] * ninputs
+
+    def _process(self, inputs: Buffers, outputs: Buffers) -> int:
+        stream, (out,) = inputs[0] if inputs else _NO_BYTES, outputs
+        filled, used = self._backlog.drain(out), 0
+        while filled < len(out):
+            busy = used < len(stream) or self._has_work()
+            # An idle frame waits for the next call, which may bring data.
+            if not busy and (filled or (self._burst and not self._trailer_due)):
+                break
+            samples, taken = self._modem.next_frame(stream[used:])
+            tags = [] if self._trailer_due else [(0, _START, pmt.PMT_T)]
+            self._trailer_due = _TRAILER if busy else max(0, self._trailer_due - 1)
+            tags += [] if self._trailer_due else [(len(samples) - 1, _END, pmt.PMT_T)]
+            self._backlog.add(samples, tags if self._burst else ())
+            self._input_lives, used = False, used + taken
+            filled += self._backlog.drain(out[filled:])
+        if inputs:
+            self.consume(0, used)
+        elif not filled:
+            time.sleep(0.002)  # the scheduler calls a source again at once
+        return PRODUCED

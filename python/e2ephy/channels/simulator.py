@@ -1,0 +1,126 @@
+"""The simulated channel, for the block and for symbol-level studies alike."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from e2ephy.channels import impairments
+from e2ephy.channels.impairments import phasors
+from e2ephy.channels.resampling import Resampler
+from e2ephy.channels.settings import ChannelSettings
+from e2ephy.dsp.pulse import TX_RMS
+from e2ephy.errors import E2EError
+
+_RAYS = 32
+_FADING_STEP = 0.005  # Doppler cycles between the points at which fading is evaluated
+
+
+class _PerSymbol:
+    """A random value for each symbol, held over the samples that lie closest to that symbol."""
+
+    def __init__(self, draw: Callable[[int, float], np.ndarray], sps: int) -> None:
+        self._draw, self._sps = draw, sps
+        self._last = float(draw(1, 0.0)[0])
+        self._held = np.full(sps - sps // 2, self._last)
+
+    def take(self, count: int) -> np.ndarray:
+        if (missing := count - len(self._held)) > 0:
+            values = self._draw(-(-missing // self._sps), self._last)
+            self._last = float(values[-1])
+            self._held = np.concatenate([self._held, np.repeat(values, self._sps)])
+        taken, self._held = self._held[:count], self._held[count:]
+        return taken
+
+
+class Simulator:
+    """A stream through the impairments of `settings`. Its output does not depend on the splits.
+
+    Args:
+        sps: Samples a symbol. Sample 0 is taken to be the centre of a symbol.
+        level: The rms of the input at full drive. By default, 1 for symbols (sps = 1) and the
+            transmitter's level for samples.
+    """
+
+    def __init__(self, settings: ChannelSettings, sps: int = 1, level: float | None = None) -> None:
+        if sps not in range(1, 65):
+            raise E2EError(f"sps is {sps!r}; expected a whole number of samples a symbol from 1 to 64")
+        if level is not None and not 0 < level < math.inf:
+            raise E2EError(f"level is {level!r}; expected the input's rms, above 0")
+        self._settings, self._sps = settings, int(sps)
+        self._level = level or (1.0 if sps == 1 else TX_RMS)
+        seeds = np.random.SeedSequence(settings.seed).spawn(4)
+        self._noise, jitter, walk, rays = (np.random.Generator(np.random.SFC64(s)) for s in seeds)
+        self._phases = [
+            _PerSymbol(draw, self._sps)
+            for size, draw in (
+                (settings.phase_noise_rad, lambda n, _: jitter.normal(0, settings.phase_noise_rad, n)),
+                (settings.phase_walk_rad, lambda n, last: last + walk.normal(0, settings.phase_walk_rad, n).cumsum()),
+            )
+            if size
+        ]
+        self._paths = None
+        if settings.delay_samples or settings.clock_ppm or settings.echoes:
+            paths = [(0.0, 1 + 0j), *settings.echoes]
+            delays = [settings.delay_samples + symbols * sps for symbols, _ in paths]
+            self._paths = Resampler(delays, [g for _, g in paths], 1 / (1 + settings.clock_ppm * 1e-6))
+        # Each rail is delayed by at least 0, so that both come out at the same pace.
+        skew = settings.iq_skew_samples
+        self._rails = [Resampler([max(0, d), 0], [1, 0]) for d in (-skew, skew)] if skew else None
+        self._ray_shifts = settings.doppler * np.cos(2 * np.pi * (np.arange(_RAYS) + rays.random()) / _RAYS)
+        self._ray_phases = rays.random(_RAYS)
+        self._mixing = self._mixing_matrix()
+        self._elapsed = 0
+
+    @property
+    def keeps_time(self) -> bool:
+        """Whether each input sample gives exactly one output sample, at once."""
+        return not (self._paths or self._rails)
+
+    def change(self, **values: float | None) -> None:
+        """Change the noise, amplifier, carrier or interferer from the next sample on."""
+        self._settings = ChannelSettings(**self._settings.model_dump() | values)
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        """Return what arrives. Words (N, n) keep their shape if it `keeps_time`."""
+        s, level = self._settings, self._level
+        x = np.array(samples, np.complex64).ravel()
+        if s.saturation:
+            impairments.amplify(x, s.saturation * level, s.smoothness, s.am_pm_rad)
+        if self._phases:
+            x *= phasors(sum(phase.take(len(x)) for phase in self._phases) / (2 * np.pi))
+        if self._paths:
+            x = self._paths(x)
+        self._radiate(x)
+        if s.esn0_db is not None:
+            impairments.add_noise(x, level**2 * self._sps * 10 ** (-s.esn0_db / 10), self._noise)
+        if self._rails:
+            x = (self._rails[0](x.real) + 1j * self._rails[1](x.imag)).astype(np.complex64)
+        if s.adc_bits or not np.array_equal(self._mixing, np.eye(2, 3)):
+            impairments.receive(x, self._mixing, 2.0 ** (s.adc_bits - 1) if s.adc_bits else 0.0)
+        return x.reshape(np.shape(samples)) if self.keeps_time else x
+
+    def _radiate(self, x: np.ndarray) -> None:
+        """Apply the carrier, fading and the interferer, which all follow the receiver's clock."""
+        s, first = self._settings, self._elapsed
+        self._elapsed += len(x)
+        if not (len(x) and (s.frequency_offset or s.phase_rad or s.doppler or s.interferer_db is not None)):
+            return
+        time = np.arange(first, self._elapsed) / self._sps
+        x *= phasors(s.frequency_offset * time + s.phase_rad / (2 * np.pi))
+        if s.doppler:
+            step = max(_FADING_STEP / s.doppler, 1 / self._sps)
+            knots = np.arange(int(time[0] / step), int(time[-1] / step) + 2) * step
+            rays = phasors((np.outer(knots, self._ray_shifts) + self._ray_phases).ravel())
+            k = 10 ** (s.rice_k_db / 10)
+            fading = (k**0.5 + rays.reshape(-1, _RAYS).sum(1) / _RAYS**0.5) / (1 + k) ** 0.5
+            x *= np.interp(time, knots, fading)
+        if s.interferer_db is not None:
+            x += np.float32(self._level * 10 ** (s.interferer_db / 20)) * phasors(s.interferer_frequency * time)
+
+    def _mixing_matrix(self) -> np.ndarray:
+        s = self._settings
+        gain, angle = 10 ** (s.iq_gain_db / 20), math.radians(s.iq_phase_deg)
+        dc = s.dc * self._level
+        rows = np.array([[1, 0, dc.real], [gain * math.sin(angle), gain * math.cos(angle), dc.imag]])
+        return 10 ** (s.gain_db / 20) * (rows[::-1] if s.swap_iq else rows)

@@ -1,0 +1,60 @@
+"""Fit the widely linear equaliser of `frontend` to the known symbols of recent frames."""
+
+import numpy as np
+
+from e2ephy.dsp import frame, frontend
+from e2ephy.dsp.frontend import CENTRE_TAP, TAP_TIMES, Taps, Track
+from e2ephy.dsp.regression import moments, sparse_fit
+
+_TAPS = len(TAP_TIMES)
+_BACK, _AHEAD = -int(TAP_TIMES[0]), int(TAP_TIMES[-1]) + 1
+_TILES = frontend.tiles_over(-_BACK, frame.BODY + _AHEAD)
+_WINDOWS = 2 * (frame.KNOWN_POSITIONS + _BACK) + (2 * TAP_TIMES[:, None]).astype(int)
+_MEMORY = 0.9  # the weight that earlier frames keep at each fit
+
+
+class Equaliser:
+    """Least squares that takes on only the taps which clearly help.
+
+    On a clean channel that is the matched filter alone, so no noise is fitted.
+    """
+
+    def __init__(self, swapped: bool) -> None:
+        self._main_tap = CENTRE_TAP + swapped * _TAPS
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop the earlier frames, because the channel has changed."""
+        self._moments = np.zeros((4 * _TAPS + 3,) * 2, complex)
+        self._symbols = 0.0
+
+    def fit(self, planes: np.ndarray, track: Track, frequency: float, known: np.ndarray) -> Taps:
+        """Add one frame, whose carrier is `frequency` cycles a symbol off, and return new taps."""
+        carrier = np.interp(frame.KNOWN_POSITIONS, track.times, track.turns - frequency * track.times)
+        correction = np.exp(-2j * np.pi * carrier).astype(np.complex64)
+        u, v = (correction * _windows(planes, track, frequency, mirror) for mirror in (False, True))
+        dc = correction * np.exp(-2j * np.pi * frequency * frame.KNOWN_POSITIONS) / track.gain
+        columns = np.vstack([u, v, u.conj(), v.conj(), dc, 0 * dc + 1, known], dtype=np.complex64)
+        self._moments = _MEMORY * self._moments + moments(columns)
+        self._symbols = _MEMORY * self._symbols + len(known)
+        # With no frequency offset the second filter can mimic the first, at twice the cost.
+        weights = sparse_fit(self._moments, self._symbols, self._main_tap, 2 * _TAPS)
+        weights *= self._moments[-1, -1] / (self._moments[-1, :-1] @ weights)  # unit gain, not MMSE's
+        rows = weights[:-2].reshape(4, _TAPS)
+        return Taps(np.vstack([rows[:2], rows[2:].conj()]), weights[-2], weights[-1])
+
+
+def _windows(planes: np.ndarray, track: Track, frequency: float, mirror: bool) -> np.ndarray:
+    """Return the matched filter's output at `TAP_TIMES` around each known symbol."""
+    matched = frontend.build_filter(Taps.plain(mirror), frequency, len(planes))
+    halves = [
+        frontend.read_tiles(
+            planes,
+            matched,
+            Track.steady(track.start + half * track.period, track.period, frequency, track.gain),
+            _TILES,
+        )
+        * np.complex64(np.exp(-2j * np.pi * frequency * half))
+        for half in (0, 0.5)
+    ]
+    return np.stack(halves, 1).ravel()[_WINDOWS]

@@ -1,0 +1,105 @@
+"""What the receiver knows about a signal that it has found, and how it reads a frame with that."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2ephy.dsp import frame, frontend, tracking
+from e2ephy.dsp.detection import Sighting
+from e2ephy.dsp.equaliser import Equaliser
+from e2ephy.dsp.frontend import Taps, Track
+from e2ephy.dsp.header import Header, read_header
+
+_BODY_TILES = frontend.tiles_over(0, frame.BODY)
+_MAX_PASSES = 8
+_RETUNE = 0.002  # cycles a symbol by which the carrier may leave the filter's centre
+_REFIT_EVERY = 256  # frames, once the first few have been fitted
+_WORSE = 1.4  # a rise in noise by this factor means that the channel has changed
+
+
+@dataclass
+class Reception:
+    """One frame whose header was good.
+
+    Attributes:
+        payload: (frame.PAYLOAD,) equalised symbols, at the scale at which they were sent.
+        intact: False if the frame's end was not where it belongs, as when samples were lost.
+        n0: The noise variance on the known symbols.
+        frequency: The carrier's offset, in cycles a symbol.
+        clock_ppm: How much faster the receiver's sample clock runs than the transmitter's.
+        idle_symbols: For how long the receiver searched before it found this frame.
+    """
+
+    header: Header
+    payload: np.ndarray
+    intact: bool
+    n0: float
+    frequency: float
+    clock_ppm: float
+    idle_symbols: float = 0.0
+
+
+class Lock:
+    """The frequency, clock, level and equaliser that carry over from one frame to the next.
+
+    Args:
+        offset, scale: What `frontend.split_phases` is to be given for this signal.
+    """
+
+    def __init__(self, sighting: Sighting, sps: int, offset: complex, scale: float) -> None:
+        self.offset, self.scale, self.swapped = offset, scale, sighting.swapped
+        self.frequency, self.period = sighting.frequency, float(sps)
+        self._sps, self._gain, self._frames, self._fitted_n0 = sps, 1.0, 0, math.inf
+        self._equaliser = Equaliser(sighting.swapped)
+        self._use(Taps.plain(sighting.swapped))
+
+    def _use(self, taps: Taps) -> None:
+        self._taps, self._tuned = taps, self.frequency
+        self._filter = frontend.build_filter(taps, self.frequency, self._sps)
+
+    def read(self, planes: np.ndarray, start: float) -> tuple[Reception, float] | None:
+        """Return the frame near sample `start` and its exact start, or None if there is none."""
+        track = Track.steady(start, self.period, self.frequency, self._gain)
+        head = frontend.read_tiles(planes, self._filter, track, tracking.HEAD_TILES)
+        symbols, track = tracking.lock_head(head, track)
+        header = read_header(symbols)
+        if header is None:
+            return None
+        known = frame.known_symbols(header.symbols(), header.number)
+        track, body, n0, intact = self._follow(planes, track, known)
+        if intact:
+            self.frequency = (track.turns[-1] - track.turns[0]) / (track.times[-1] - track.times[0])
+            changed = n0 > _WORSE * self._fitted_n0
+            frames = self._frames = 0 if changed else self._frames
+            if frames & (frames - 1) == 0 or frames % _REFIT_EVERY == 0:
+                # A first fit rests on a track from unequalised symbols, so it is made again.
+                for _ in range(1 if frames else 3):
+                    if not frames:
+                        self._equaliser.forget()
+                    self._use(self._equaliser.fit(planes, track, self.frequency, known))
+                    before = n0
+                    track, body, n0, intact = self._follow(planes, track, known)
+                    if n0 > 0.8 * before:
+                        break
+                self._fitted_n0 = max(n0, 1e-5)
+            elif abs(self.frequency - self._tuned) > _RETUNE:
+                self._use(self._taps)
+            self._frames += 1
+            self.period, self._gain = track.period, track.gain
+        payload, n0 = frame.payload_of(body).ravel(), n0 + 1e-9 if n0 < 1e9 else 1e9
+        clock_ppm = (self.period / self._sps - 1) * 1e6
+        return Reception(header, payload, intact, n0, float(self.frequency), clock_ppm), track.start
+
+    def _follow(
+        self, planes: np.ndarray, track: Track, known: np.ndarray
+    ) -> tuple[Track, np.ndarray, float, bool]:
+        """Settle the track; return it, the frame's symbols, their noise and whether it is intact."""
+        enough = max(0.015, 0.25 * math.sqrt(min(self._fitted_n0, 1))) if self._frames else 0.005
+        for _ in range(_MAX_PASSES):
+            tiles = frontend.read_tiles(planes, self._filter, track, tracking.KNOWN_TILES)
+            track, moved = tracking.refine(tiles[tracking.KNOWN_IN_TILES], known, track)
+            if not moved > enough:
+                break
+        body = frontend.read_tiles(planes, self._filter, track, _BODY_TILES)
+        return track, body, *tracking.inspect(body, known)

@@ -1,0 +1,103 @@
+"""Bytes to a frame's messages and back: checksum, optional code, interleaver and whitener."""
+
+import zlib
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+
+from e2ephy.dsp import frame
+from e2ephy.dsp.header import Header
+from e2ephy.jit import kernel
+
+CHECKSUM_BYTES = 4
+_WHITENER_CYCLE = 251
+_WHITENER = frame.fixed_noise("payload", _WHITENER_CYCLE + 2 * frame.PAYLOAD)
+
+
+class Code(Protocol):
+    """An outer code over one frame's payload."""
+
+    def data_bytes(self, channel_bits: int) -> int:
+        """Return how many bytes fit in `channel_bits`."""
+
+    def encode(self, bits: np.ndarray) -> np.ndarray:
+        """Return the coded bits for uint8 `bits`."""
+
+    def decode(self, llr: np.ndarray, size: int) -> np.ndarray:
+        """Return `size` bits from the soft bits of the channel, which may be padded."""
+
+
+class Layout:
+    """How data fills a payload of `words` messages with `bits` bits each."""
+
+    def __init__(self, words: int, bits: int, code: Code | None) -> None:
+        self._words, self._bits, self._code = words, bits, code
+        self._channel_bytes = words * bits // 8
+        self._bytes = code.data_bytes(8 * self._channel_bytes) if code else self._channel_bytes
+        self.capacity = self._bytes - CHECKSUM_BYTES
+
+    def _whitener(self, header: Header) -> np.ndarray:
+        first = header.number % _WHITENER_CYCLE
+        return _WHITENER[first : first + self._channel_bytes]
+
+    def pack(self, header: Header, data: bytes) -> np.ndarray:
+        """Return the messages that carry `data`, which is at most `capacity` bytes."""
+        block = data + zlib.crc32(data, zlib.crc32(header.fields())).to_bytes(4, "big")
+        packed = np.frombuffer(block.ljust(self._bytes, b"\0"), np.uint8)
+        if self._code:
+            coded = self._code.encode(np.unpackbits(packed))
+            bits = np.zeros(8 * self._channel_bytes, np.uint8)
+            bits[_interleaver(len(bits))[: len(coded)]] = coded
+            packed = np.packbits(bits)
+        return _regroup(packed ^ self._whitener(header), 8, self._bits, self._words)
+
+    def soft_bits(self, header: Header, llr: np.ndarray) -> np.ndarray:
+        """Return the soft bits of the data or, under a code, of its codeword, from the messages'."""
+        soft = _flip(llr.ravel(), self._whitener(header))
+        return soft[_interleaver(len(soft))] if self._code else soft
+
+    def unpack_soft(self, header: Header, soft: np.ndarray) -> bytes | None:
+        """Return the data behind the result of `soft_bits`, or None if its checksum fails."""
+        bits = self._code.decode(soft, 8 * self._bytes) if self._code else soft > 0
+        return _checked(header, np.packbits(bits))
+
+    def unpack_hard(self, header: Header, messages: np.ndarray) -> bytes | None:
+        """Return the uncoded data in `messages`, or None if its checksum fails."""
+        packed = _regroup(messages, self._bits, 8, self._channel_bytes).astype(np.uint8)
+        return _checked(header, packed ^ self._whitener(header))
+
+
+def _checked(header: Header, block: np.ndarray) -> bytes | None:
+    data = block[: header.size].tobytes()
+    checksum = zlib.crc32(data, zlib.crc32(header.fields())).to_bytes(4, "big")
+    return data if block[header.size : header.size + CHECKSUM_BYTES].tobytes() == checksum else None
+
+
+@cache
+def _interleaver(size: int) -> np.ndarray:
+    """Return each coded bit's place, so that neighbours do not share a symbol's fate."""
+    return np.argsort(frame.fixed_noise("interleaver", 4 * size).view(">u4"), kind="stable")
+
+
+@kernel
+def _regroup(values: np.ndarray, bits_in: int, bits_out: int, count: int) -> np.ndarray:
+    """Return `count` values of `bits_out` bits, most significant first, padded with zeros."""
+    out = np.empty(count, np.int32)
+    pool = held = taken = 0
+    for i in range(count):
+        while held < bits_out:
+            pool = pool << bits_in | (values[np.uintp(taken)] if taken < len(values) else 0)
+            held, taken = held + bits_in, taken + 1
+        held -= bits_out
+        out[i] = pool >> held & ((1 << bits_out) - 1)
+    return out
+
+
+@kernel
+def _flip(llr: np.ndarray, whitener: np.ndarray) -> np.ndarray:
+    out = np.empty(8 * len(whitener), np.float32)
+    for i in range(len(whitener)):
+        for j in range(8):
+            out[8 * i + j] = -llr[8 * i + j] if whitener[i] & 128 >> j else llr[8 * i + j]
+    return out

@@ -1,0 +1,207 @@
+"""What each end of a link says to the collector, whether it is the modem or a user's own."""
+
+import logging
+import secrets
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from e2ephy.errors import E2EError
+from e2ephy.model.model import Model
+from e2ephy.model.power import check_power
+from e2ephy.transport.address import Address
+from e2ephy.transport.messages import (
+    Figures,
+    Message,
+    ModelFile,
+    Probe,
+    ReceiverStatus,
+    Samples,
+    TransmitterStatus,
+    symbol_bytes,
+)
+from e2ephy.transport.sockets import Peer
+
+_RECENT_MODELS = 32
+_WAITING_PROBES = 64
+_FRAME_POWER_SLACK = 2.0  # a frame is a random draw of codewords, so its own mean may pass 1
+_log = logging.getLogger("e2ephy")
+
+Accept = Callable[[Model], None]
+"""Called with each model that the collector offers. It raises `E2EError` to refuse it."""
+
+
+class RecentModels:
+    """The starting model and the last few others, by id. One thread may add while another reads."""
+
+    def __init__(self, first: Model) -> None:
+        self._first = first
+        self.by_id = {first.id: first}
+
+    def add(self, model: Model) -> None:
+        """Hold `model`, and let the oldest go if there are too many."""
+        others = [each for each in self.by_id.values() if each.id != model.id]
+        self.by_id = {each.id: each for each in (self._first, *others[-_RECENT_MODELS:], model)}
+
+
+class End(ABC):
+    """Without an address, it opens no socket."""
+
+    def __init__(self, address: Address | None, accept: Accept) -> None:
+        self._peer = Peer(address, self._status, self._handle) if address else None
+        self._accept = accept
+        self._refused: int | None = None
+        self._reason = ""
+        self.figures: Figures = {}
+
+    def start(self) -> None:
+        """Connect to the collector, in the background."""
+        if self._peer:
+            self._peer.start()
+
+    def stop(self) -> None:
+        """Leave the collector."""
+        if self._peer:
+            self._peer.stop()
+
+    @abstractmethod
+    def _status(self) -> Message: ...
+
+    @abstractmethod
+    def take(self, model: Model) -> None:
+        """Start to use or hold `model`, or raise if this end cannot."""
+
+    def _handle(self, message: Message) -> None:
+        if isinstance(message, ModelFile):
+            model = Model.from_bytes(message.body)
+            try:
+                self.take(model)
+            except E2EError as error:
+                self._refused, self._reason = model.id, str(error)
+            self._changed()
+
+    def _changed(self) -> None:
+        if self._peer:
+            self._peer.beat_now()
+
+    def _send(self, message: Message) -> None:
+        if self._peer:
+            self._peer.send(message)
+
+
+class SendingEnd(End):
+    """The model to send with, and the trainer's probes, held to their share of the frames."""
+
+    def __init__(
+        self,
+        model: Model,
+        address: Address | None,
+        accept: Accept,
+        probe_symbols: int,
+        probe_share: float,
+        coded: bool = False,
+    ) -> None:
+        if not 0 < probe_share < 1:
+            raise E2EError(f"probe_share is {probe_share!r}; expected a share above 0 and below 1")
+        super().__init__(address, accept)
+        self.model, self._first_model = model, model.id
+        self.run = secrets.randbits(32)
+        self._probe_symbols, self._share, self._coded = probe_symbols, probe_share, coded
+        self._probes: deque[Probe] = deque(maxlen=_WAITING_PROBES)
+        self._credit = 0.0
+        self.on_probe: Callable[[], None] = lambda: None
+        """Called when a probe arrives, to wake a sender that is asleep."""
+
+    @property
+    def has_probes(self) -> bool:
+        """Whether any probe is waiting."""
+        return bool(self._probes)
+
+    def take(self, model: Model) -> None:
+        """Send with `model` from the next frame on."""
+        self._accept(model)
+        self.model = model
+
+    def next_probe(self, number: int, has_data: bool) -> np.ndarray | None:
+        """Return the symbols of frame `number`, and report them, if it is to be a probe frame."""
+        self._credit = min(self._credit + self._share, 1 + self._share)
+        if not self._probes or (has_data and self._credit < 1):
+            return None
+        self._credit = max(self._credit - 1, 0)
+        probe = self._probes.popleft()
+        self._send(Samples(kind="sent", run=self.run, frame=number, ticket=probe.ticket, body=probe.body))
+        return probe.symbols
+
+    def _status(self) -> Message:
+        return TransmitterStatus(
+            model=self.model.id,
+            first_model=self._first_model,
+            probe_symbols=self._probe_symbols,
+            probes_waiting=len(self._probes),
+            coded=self._coded,
+            refused=self._refused,
+            reason=self._reason,
+            figures=dict(self.figures),
+        )
+
+    def _handle(self, message: Message) -> None:
+        if isinstance(message, Probe):
+            if len(message.symbols) != self._probe_symbols:
+                raise E2EError(f"a probe has {len(message.symbols)} symbols, not {self._probe_symbols}")
+            symbols = message.symbols[:, None]
+            check_power(symbols, "average", "a probe", _FRAME_POWER_SLACK)
+            self._probes.append(message)
+            self.on_probe()
+        elif message.kind == "fetch":
+            self._send(ModelFile(kind="current", body=self.model.to_bytes()))
+        else:
+            super()._handle(message)
+
+
+class ReceivingEnd(End):
+    """The recent models, and the count of frames by what became of them."""
+
+    def __init__(self, model: Model, address: Address | None, accept: Accept) -> None:
+        super().__init__(address, accept)
+        self._models = RecentModels(model)
+        self._unknown: int | None = None
+        self.hearing = False
+        self.figures = dict.fromkeys(("frames_good", "frames_bad", "frames_lost", "probe_frames"), 0)
+
+    def take(self, model: Model) -> None:
+        """Be ready for frames that were sent with `model`."""
+        self._accept(model)
+        self._models.add(model)
+
+    def count(self, figure: str, amount: int = 1) -> None:
+        """Add to one of the `figures`."""
+        self.figures[figure] = (self.figures.get(figure) or 0) + amount
+
+    def model(self, model_id: int) -> Model | None:
+        """Return the model that a frame names. If it is not held, say so once."""
+        model = self._models.by_id.get(model_id)
+        if model is None and model_id != self._unknown:
+            self._unknown = model_id
+            _log.warning(
+                "Frames are arriving for model %08x, which the receiver does not hold. Give both "
+                "ends the same model, or the same collector.",
+                model_id,
+            )
+        return model
+
+    def report_probe(self, run: int, number: int, symbols: np.ndarray) -> None:
+        """Pass a probe frame's symbols to the collector."""
+        self.count("probe_frames")
+        if self._peer:
+            self._send(Samples(kind="received", run=run, frame=number, body=symbol_bytes(symbols)))
+
+    def _status(self) -> Message:
+        return ReceiverStatus(
+            holds=list(self._models.by_id),
+            hearing=self.hearing,
+            refused=self._refused,
+            reason=self._reason,
+            figures=dict(self.figures),
+        )

@@ -1,0 +1,160 @@
+"""The modem's two halves: data to frames of samples, and samples back to data."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from e2ephy.dsp import frame
+from e2ephy.dsp.demodulator import Demodulator
+from e2ephy.dsp.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind
+from e2ephy.dsp.lock import Reception
+from e2ephy.dsp.payload import Code, Layout
+from e2ephy.dsp.pulse import Shaper
+from e2ephy.link.ends import ReceivingEnd, SendingEnd
+from e2ephy.link.pdus import PduAssembler, PduQueue
+from e2ephy.model.labels import bits_per_message
+from e2ephy.model.model import Model
+from e2ephy.transport.address import Address
+
+
+def _must_carry_bits(model: Model) -> None:
+    bits_per_message(model.messages)
+
+
+def _layout(model: Model, code: Code | None) -> Layout:
+    return Layout(frame.PAYLOAD // model.length, model.bits, code)
+
+
+class Transmitter:
+    """Makes one frame at a time, from a probe, packets or bytes, or else from nothing."""
+
+    def __init__(
+        self,
+        model: Model,
+        sps: int,
+        code: Code | None = None,
+        address: Address | None = None,
+        probe_share: float = 0.25,
+    ) -> None:
+        _must_carry_bits(model)
+        self.end = SendingEnd(model, address, _must_carry_bits, frame.PAYLOAD, probe_share, bool(code))
+        self.pdus = PduQueue()
+        self.number = 0
+        """The next frame's number."""
+        self._shaper, self._code = Shaper(sps), code
+        self._last_kind = Kind.IDLE
+
+    def next_frame(self, stream: np.ndarray) -> tuple[np.ndarray, int]:
+        """Return a frame's samples, and how many of the bytes in `stream` it took."""
+        number, model, taken = self.number, self.end.model, 0
+        self.number = (number + 1) % NUMBER_MODULUS
+        payload = self.end.next_probe(number, bool(len(stream) or self.pdus))
+        if payload is not None:
+            header = Header(self.end.run, number, PROBE_MODEL, Kind.PROBE)
+        else:
+            layout = _layout(model, self._code)
+            if self.pdus and not (len(stream) and self._last_kind == Kind.PDUS):  # they take turns
+                kind, data = Kind.PDUS, self.pdus.fill(layout.capacity)
+            else:
+                data = stream[: layout.capacity].tobytes()
+                kind, taken = Kind.BYTES if data else Kind.IDLE, len(data)
+            header = Header(self.end.run, number, model.id, kind, bool(self._code), len(data))
+            payload, self._last_kind = model.codebook.take(layout.pack(header, data), axis=0), kind
+        self.end.figures["frames"] = self.number
+        known = frame.known_symbols(header.symbols(), number)
+        return self._shaper.shape(frame.assemble(known, payload)), taken
+
+
+@dataclass
+class Delivery:
+    """What one data frame gave. `stream` and `packets` hold only what passed its checksum."""
+
+    header: Header
+    symbols: np.ndarray
+    good: bool = False
+    stream: bytes = b""
+    packets: list[bytes] = field(default_factory=list)
+    soft_bits: np.ndarray | None = None
+
+
+class Receiver:
+    """Turns samples into deliveries, passes probes to the collector, and keeps the counts.
+
+    Args:
+        code: The outer code, for the frames whose header says that they use it.
+    """
+
+    def __init__(
+        self, model: Model, sps: int, code: Code | None = None, address: Address | None = None
+    ) -> None:
+        _must_carry_bits(model)
+        self.end = ReceivingEnd(model, address, _must_carry_bits)
+        self.end.figures |= {"bytes": 0, "swaps": 0}
+        self.end.figures |= dict.fromkeys(("snr_db", "frequency_offset", "clock_ppm"))
+        self._demodulator, self._code = Demodulator(sps), code
+        self._assembler = PduAssembler()
+        self._last: Header | None = None
+        self._last_model: int | None = None
+
+    def push(self, samples: np.ndarray, soft: bool = False) -> list[Delivery]:
+        """Return a delivery for each data frame that `samples` complete, with `soft` bits or not."""
+        deliveries = []
+        for reception in self._demodulator.push(samples):
+            header = reception.header
+            self._account(reception)
+            if header.kind == Kind.PROBE and reception.intact:
+                self.end.report_probe(header.run, header.number, reception.payload)
+            elif header.kind in (Kind.BYTES, Kind.PDUS):
+                deliveries.append(self._deliver(reception, soft))
+            elif not reception.intact:
+                self.end.count("frames_bad")
+        return deliveries
+
+    def _account(self, reception: Reception) -> None:
+        header, last = reception.header, self._last
+        if last and last.run == header.run:
+            missed = (header.number - last.number - 1) % NUMBER_MODULUS
+            if missed > NUMBER_MODULUS // 2:  # a recording that is played in a loop
+                missed = header.number
+        else:  # of the frames before this one, those that came while the receiver was listening
+            missed = min(header.number, math.ceil(reception.idle_symbols / frame.LENGTH - 0.01))
+        if missed or not last or last.run != header.run:
+            self.end.count("frames_lost", missed)
+            self._assembler.interrupt()
+        if header.kind != Kind.PROBE:
+            self.end.count("swaps", self._last_model not in (None, header.model))
+            self._last_model = header.model
+        self._last, self.end.hearing = header, True
+        self.end.figures.update(
+            snr_db=-10 * math.log10(reception.n0),
+            frequency_offset=reception.frequency,
+            clock_ppm=reception.clock_ppm,
+        )
+
+    def _deliver(self, reception: Reception, soft: bool) -> Delivery:
+        header = reception.header
+        delivery, data = Delivery(header, reception.payload), None
+        model = self.end.model(header.model)
+        if model and (self._code or not header.coded):
+            layout = _layout(model, self._code if header.coded else None)
+            words = reception.payload.reshape(-1, model.length)
+            if soft or header.coded:
+                bits = layout.soft_bits(header, model.llr(words, model.n0 and reception.n0))
+                delivery.soft_bits = bits if header.coded else bits[: 8 * header.size]
+            if header.coded:
+                data = layout.unpack_soft(header, bits)
+            else:
+                data = layout.unpack_hard(header, model.decoder.decide(words))
+        self.end.count("frames_bad" if data is None else "frames_good")
+        if data is None:
+            if header.kind == Kind.PDUS:
+                self._assembler.interrupt()
+            return delivery
+        delivery.good = True
+        self.end.count("bytes", len(data))
+        if header.kind == Kind.PDUS:
+            delivery.packets = list(self._assembler.read(data))
+        else:
+            delivery.stream = data
+        return delivery

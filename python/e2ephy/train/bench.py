@@ -1,0 +1,95 @@
+"""Measurements on a live link, made with frames that take the same path as its data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from e2ephy.errors import E2EError
+from e2ephy.model.model import Model
+from e2ephy.model.power import backoff_db, limit
+from e2ephy.model.scoring import Score, score
+from e2ephy.train.decoding import train_decoder
+from e2ephy.train.pairs import finite_rows, with_noise
+from e2ephy.transport.client import LinkClient
+
+DECODER_WORDS = 20_000
+_WORDS_PER_MESSAGE = 16
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Undithered words of one model, a frame at a time."""
+
+    model: Model
+    messages: list[np.ndarray]
+    received: list[np.ndarray]
+
+    def scores(self) -> list[Score]:
+        """Return each frame's score."""
+        return [score(self.model, m, y) for m, y in zip(self.messages, self.received, strict=True)]
+
+    def pooled(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return all messages (N,) and received words (N, n)."""
+        return np.concatenate(self.messages), np.concatenate(self.received)
+
+    def score(self) -> Score:
+        """Return the score of all frames together."""
+        return score(self.model, *self.pooled())
+
+
+class Bench:
+    """Sends words through a link's probe frames.
+
+    Args:
+        design_snr_db: Adds noise this far below the received level of a symbol at unit power.
+    """
+
+    def __init__(self, link: LinkClient, seed: int = 0, design_snr_db: float | None = None) -> None:
+        self.link, self._design_snr_db = link, design_snr_db
+        self._rng = np.random.default_rng([seed, 1])
+        self._seed = seed
+
+    def _frame_words(self, length: int) -> int:
+        symbols = self.link.transmitter().probe_symbols
+        if symbols < length:
+            raise E2EError(f"the link's probe frames hold {symbols} symbols, fewer than one word")
+        return symbols // length
+
+    def _send(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Return what arrives of each frame of words. A short frame is filled with repeats."""
+        symbols = self.link.transmitter().probe_symbols
+        answers = self.link.exchange([np.resize(words, symbols) for words in frames])
+        return [
+            with_noise(y[: x.size].reshape(x.shape), self._design_snr_db, 1.0, self._rng)
+            for x, y in zip(frames, answers, strict=True)
+        ]
+
+    def channel(self, x: np.ndarray) -> np.ndarray:
+        """The link as a channel function for `e2ephy.learn`."""
+        return np.concatenate(self._send(np.array_split(x, -(-len(x) // self._frame_words(x.shape[1])))))
+
+    def trials(self, models: Sequence[Model], symbols: int, min_frames: int = 1) -> list[Trial]:
+        """Send at least `symbols` of each model. Their frames take turns, so drift hits all alike."""
+        sizes = [self._frame_words(model.length) for model in models]
+        rounds = max(min_frames, -(-symbols // (sizes[0] * models[0].length)))
+        messages = [
+            self._rng.permutation(np.resize(self._rng.permutation(model.messages), size))
+            for _ in range(rounds)
+            for model, size in zip(models, sizes, strict=True)
+        ]
+        count = len(models)
+        received = self._send([models[i % count].encode(m) for i, m in enumerate(messages)])
+        return [Trial(model, messages[i::count], received[i::count]) for i, model in enumerate(models)]
+
+    def with_trained_decoder(self, model: Model, drive_db: float = 0.0) -> Trial:
+        """Return `model` scaled by `drive_db`, with a decoder trained on it, and its training words."""
+        codebook = limit(model.codebook * 10 ** (drive_db / 20), model.constraint)
+        words = max(DECODER_WORDS, _WORDS_PER_MESSAGE * model.messages)
+        (trial,) = self.trials([replace(model, codebook=codebook)], words * model.length)
+        messages, y = trial.pooled()
+        good = finite_rows(y, y)
+        decoder = train_decoder(codebook, codebook[messages[good]], y[good], self._seed)
+        origin = {key: value for key, value in model.origin.items() if key != "name"}
+        origin |= {"backoff_db": backoff_db(codebook, model.constraint), "decoder_words": len(y)}
+        return replace(trial, model=Model(codebook, decoder, model.constraint, origin))

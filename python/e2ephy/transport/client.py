@@ -1,0 +1,179 @@
+"""A running link, seen from outside: its state, its model, and frames of probes through it."""
+
+import logging
+import math
+import secrets
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from e2ephy.errors import E2EError
+from e2ephy.model.model import Model
+from e2ephy.transport.address import Address
+from e2ephy.transport.messages import (
+    Bare,
+    Hello,
+    LinkState,
+    Message,
+    ModelFile,
+    Probe,
+    TransmitterStatus,
+    symbol_bytes,
+)
+from e2ephy.transport.sockets import Peer
+
+_WINDOW = 8  # probe frames in flight
+_RETRY_SECONDS = 1.0
+_SILENCE_SECONDS = 1.5
+_log = logging.getLogger("e2ephy")
+Result = TypeVar("Result")
+
+
+class LinkClient:
+    """Use it in a `with` block.
+
+    Args:
+        role: Only a "trainer" may probe, and a link has one at a time.
+        patience_seconds: How long any one wait may last before it raises `E2EError`.
+    """
+
+    def __init__(
+        self, address: Address, role: Literal["trainer", "observer"], patience_seconds: float = math.inf
+    ) -> None:
+        self._address, self._role, self._patience = address, role, patience_seconds
+        self._peer = Peer(address, lambda: Hello(kind=role), self._handle)
+        self._news = threading.Condition()
+        self._state, self._heard = LinkState(), -math.inf
+        self._current: Model | None = None
+        self._ticket = secrets.randbits(48)
+        self._awaited: dict[int, int] = {}  # tickets, and the frames that they stand for
+        self._answers: dict[int, np.ndarray] = {}
+        self._answered = 0  # the highest ticket that has come back
+        self.channel_uses = 0
+        """Symbols that have been handed to the transmitter, lost ones included."""
+
+    def __enter__(self) -> "LinkClient":
+        self._peer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._peer.stop()
+
+    @property
+    def state(self) -> LinkState:
+        """The collector's last word."""
+        return self._state
+
+    def _handle(self, message: Message) -> None:
+        with self._news:
+            if isinstance(message, LinkState):
+                self._state, self._heard = message, time.monotonic()
+            elif isinstance(message, ModelFile):
+                self._current = Model.from_bytes(message.body)
+            elif isinstance(message, Probe) and message.ticket in self._awaited:
+                self._answers[self._awaited[message.ticket]] = np.split(message.symbols, 2)[1]
+                self._answered = max(self._answered, message.ticket)
+            self._news.notify_all()
+
+    def _obstacle(self) -> str | None:
+        """Return what the link lacks, in words that follow "waiting for"."""
+        state = self._state
+        if time.monotonic() - self._heard > _SILENCE_SECONDS:
+            return f"a collector at {self._address} (start 'gr-e2e collect', and check any keys)"
+        if state.transmitter is None or state.receiver is None:
+            end = "transmitter" if state.transmitter is None else "receiver"
+            return f"a {end} (run a flowgraph whose {end} has the collector's endpoint)"
+        if not state.receiver.hearing:
+            return "frames: the receiver has found no frames yet"
+        if self._role == "trainer" and not state.training:
+            return "the link's other trainer to leave"
+        return None
+
+    def _wait(self, attempt: Callable[[bool], Result | None], purpose: str) -> Result:
+        """Call `attempt` whenever the link is whole, with True about once a second, for a result."""
+        started, retried, announced = time.monotonic(), -math.inf, None
+        with self._news:
+            while True:
+                now, obstacle = time.monotonic(), self._obstacle()
+                if obstacle is None:
+                    if again := now - retried > _RETRY_SECONDS:
+                        retried = now
+                    if (result := attempt(again)) is not None:
+                        return result
+                if now - started > self._patience:
+                    raise E2EError(f"gave up after {self._patience:g} s of waiting for {obstacle or purpose}")
+                reason = obstacle or purpose
+                if now - started > min(2 if obstacle else 10, self._patience) and reason != announced and self._role == "trainer":
+                    _log.info("Waiting for %s.", announced := reason)
+                self._news.wait(0.1)
+
+    def transmitter(self) -> TransmitterStatus:
+        """Wait until the link is whole, and return the transmitter's status."""
+        return self._wait(lambda _: self._state.transmitter, "the link")
+
+    def current_model(self) -> Model:
+        """Return the model that is on the air."""
+
+        def attempt(again: bool) -> Model | None:
+            sender = self._state.transmitter
+            if self._current and sender and self._current.id == sender.model:
+                return self._current
+            if again:
+                self._peer.send(Bare(kind="fetch"))
+            return None
+
+        return self._wait(attempt, "the model in use")
+
+    def publish(self, model: Model) -> None:
+        """Put `model` on the link, and return once the transmitter is using it."""
+
+        def attempt(again: bool) -> bool | None:
+            state = self._state
+            for end in (state.receiver, state.transmitter):
+                if end and end.refused == model.id:
+                    raise E2EError(f"the {end.kind} refused model {model.name}: {end.reason}")
+            if state.transmitter and state.transmitter.model == state.wanted == model.id:
+                return True
+            if again:
+                self._peer.send(ModelFile(kind="publish", body=model.to_bytes()))
+            self._peer.beat_now()
+            return None
+
+        self._wait(attempt, "both ends to take the model")
+
+    def exchange(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Send each of `frames` as a probe frame, in order, and return what was received.
+
+        A frame that is lost is sent again.
+        """
+        with self._news:
+            self._awaited, self._answers = {}, {}
+            while len(self._answers) < len(frames):
+                self._wait_for_an_answer(frames)
+            return [self._answers[index] for index in range(len(frames))]
+
+    def _wait_for_an_answer(self, frames: Sequence[np.ndarray]) -> None:
+        had, first_try = len(self._answers), True
+
+        def attempt(again: bool) -> bool | None:
+            nonlocal first_try
+            if len(self._answers) > had:
+                return True
+            sender = self._state.transmitter
+            if again and not first_try and sender and not sender.probes_waiting:
+                self._answered = self._ticket  # all that was in flight is lost
+            first_try = False
+            # Frames arrive in order, so a ticket below the last one answered will never come.
+            flying = {i for ticket, i in self._awaited.items() if ticket > self._answered}
+            missing = [i for i in range(len(frames)) if i not in self._answers and i not in flying]
+            for index in missing[: max(0, _WINDOW - len(flying))]:
+                self._ticket += 1
+                self._awaited[self._ticket] = index
+                self._peer.send(Probe(kind="probe", ticket=self._ticket, body=symbol_bytes(frames[index])))
+                self.channel_uses += frames[index].size
+            return None
+
+        self._wait(attempt, "probe frames to reach the receiver")

@@ -1,0 +1,129 @@
+"""The messages of a link, as bytes: a protocol name, a JSON header and a binary body."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from e2ephy.errors import E2EError
+from e2ephy.validation import explain
+
+PROTOCOL = b"gr-e2e/1"
+MAX_HEADER_BYTES = 2**16
+MAX_PROBE_SYMBOLS = 2**16
+
+Id = Annotated[int, Field(ge=0, lt=2**32)]
+Ticket = Annotated[int, Field(ge=0, lt=2**53)]
+Figures = dict[str, int | float | None]
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    body: bytes = Field(b"", exclude=True, repr=False)
+
+    @property
+    def symbols(self) -> np.ndarray:
+        """The body as complex64."""
+        return np.frombuffer(self.body, "<c8")
+
+
+class _EndStatus(_Message):
+    refused: Id | None = None  # the last model that this end cannot use
+    reason: str = ""
+    figures: Figures = Field(default_factory=dict)
+
+
+class TransmitterStatus(_EndStatus):
+    """The sending end's heartbeat."""
+
+    kind: Literal["transmitter"] = "transmitter"
+    model: Id  # the model on the air
+    first_model: Id  # the one that the user started it with
+    probe_symbols: int = Field(ge=1, le=MAX_PROBE_SYMBOLS)
+    probes_waiting: int = 0
+    coded: bool = False
+
+
+class ReceiverStatus(_EndStatus):
+    """The receiving end's heartbeat."""
+
+    kind: Literal["receiver"] = "receiver"
+    holds: list[Id]
+    hearing: bool  # whether it has read any frame's identity
+
+
+class Hello(_Message):
+    """The heartbeat of anyone else. The collector answers with `LinkState`."""
+
+    kind: Literal["trainer", "observer"]
+
+
+class LinkState(_Message):
+    """What the collector knows. An end that it has not heard from lately is None."""
+
+    kind: Literal["state"] = "state"
+    transmitter: TransmitterStatus | None = None
+    receiver: ReceiverStatus | None = None
+    wanted: Id | None = None
+    training: bool = False  # whether the peer that is being answered may send probes
+    figures: Figures = Field(default_factory=dict)
+
+
+class Bare(_Message):
+    """A request for the model on the air, or a peer's last word."""
+
+    kind: Literal["fetch", "goodbye"]
+
+
+class ModelFile(_Message):
+    """A model file: to "publish" on the link, for an end to "take", or the "current" one."""
+
+    kind: Literal["publish", "take", "current"]
+
+
+class Probe(_Message):
+    """Symbols to send in one frame; as a "pair", the sent symbols and then the received ones."""
+
+    kind: Literal["probe", "pair"]
+    ticket: Ticket
+
+
+class Samples(_Message):
+    """The symbols of one probe frame at one end. Only the sender knows the ticket."""
+
+    kind: Literal["sent", "received"]
+    run: Id
+    frame: Id
+    ticket: Ticket = 0
+
+
+Message = TransmitterStatus | ReceiverStatus | Hello | LinkState | Bare | ModelFile | Probe | Samples
+_ADAPTER: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
+
+
+def symbol_bytes(symbols: np.ndarray) -> bytes:
+    """Return `symbols` as a message's body."""
+    return symbols.astype("<c8").tobytes()
+
+
+def encode(message: Message) -> list[bytes]:
+    """Return the three parts of a ZMQ message."""
+    return [PROTOCOL, message.model_dump_json().encode(), message.body]
+
+
+def decode(parts: list[bytes]) -> Message:
+    """Return the message in `parts`."""
+    if len(parts) != 3 or parts[0] != PROTOCOL:
+        found = f"{len(parts)} part(s) that start with {parts[0][:16]!r}" if parts else "nothing"
+        raise E2EError(f"expected 3 parts that start with {PROTOCOL!r}, and found {found}")
+    if len(parts[1]) > MAX_HEADER_BYTES:
+        raise E2EError(f"a header of {len(parts[1])} bytes is past the limit of {MAX_HEADER_BYTES}")
+    try:
+        message = _ADAPTER.validate_json(parts[1])
+    except ValidationError as error:
+        raise E2EError(f"a header is not valid: {explain(error)}") from None
+    if isinstance(message, Probe | Samples):
+        unit = 16 if message.kind == "pair" else 8
+        if len(parts[2]) % unit or not 0 < len(parts[2]) <= unit * MAX_PROBE_SYMBOLS:
+            raise E2EError(f"a body of {len(parts[2])} bytes is not 1 to {MAX_PROBE_SYMBOLS} symbols")
+    return message.model_copy(update={"body": parts[2]})
