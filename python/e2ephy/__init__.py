@@ -11,7 +11,7 @@ _HOMES = {
     "Model": "model.model",
     "estimate_mi": "train.estimate",
     "learn": "train.schedule",
-    "load": "model.loading",
+    "load": "loading",
 }
 __all__ = ["E2EError", "Model", "estimate_mi", "learn", "load"]
 

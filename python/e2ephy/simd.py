@@ -157,7 +157,9 @@ def exp(x: Lanes) -> Lanes:
     power = maximum(x, -80) * 1.442695041
     whole = rounded(power)
     r = (power - whole) * 0.693147181
-    return power_of_two(whole) * (1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120))))))
+    return power_of_two(whole) * (
+        1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120)))))
+    )
 
 
 @inlined

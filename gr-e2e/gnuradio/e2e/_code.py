@@ -18,7 +18,9 @@ _capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p,
 
 def _run(coder: Any, items: np.ndarray) -> np.ndarray:
     out = np.empty(coder.get_output_size(), np.uint8)
-    coder.generic_work(_capsule(items.ctypes.data, None, None), _capsule(out.ctypes.data, None, None))
+    coder.generic_work(
+        _capsule(items.ctypes.data, None, None), _capsule(out.ctypes.data, None, None)
+    )
     return out
 
 

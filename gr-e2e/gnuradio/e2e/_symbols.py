@@ -8,7 +8,7 @@ import pmt
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import RecentModels
 from e2ephy.link.taps import check_same_shape
-from e2ephy.model.loading import ModelSource, load
+from e2ephy.loading import ModelSource, load
 from e2ephy.model.model import Model
 from gnuradio.e2e._block import LARGE_BUFFER, Block, Buffers, unblob
 from gnuradio.e2e._names import LENGTH_TAG, MODEL_PORT, MODEL_TAG
@@ -28,7 +28,7 @@ class WordBlock(Block):
         self._true_rate = sizes[1] / sizes[0]
         self._ask_for_large_input()
         self.set_output_multiple(sizes[1])
-        self.set_min_output_buffer(LARGE_BUFFER * sizes[1])
+        self.set_min_output_buffer(0, LARGE_BUFFER * sizes[1])
         self.message_port_register_in(MODEL_PORT)
         self.set_msg_handler(MODEL_PORT, self._on_model)
 
@@ -69,7 +69,10 @@ class WordBlock(Block):
         taken, given = self._sizes
         count = min(len(inputs[0]) // taken, len(outputs[0]) // given)
         words, first = inputs[0][: count * taken].reshape(count, taken), self.nitems_read(0)
-        tags = [((tag.offset - first) // taken, tag) for tag in self.get_tags_in_window(0, 0, count * taken)]
+        tags = [
+            ((tag.offset - first) // taken, tag)
+            for tag in self.get_tags_in_window(0, 0, count * taken)
+        ]
         for word, tag in tags:
             value = tag.value
             if pmt.eq(tag.key, LENGTH_TAG):
@@ -89,6 +92,7 @@ class DecodingBlock(WordBlock):
     def __init__(self, model: Model, out_type: type, out_size: int) -> None:
         super().__init__(model, (np.complex64, out_type), (model.length, out_size))
         self._recent = RecentModels(model)
+        self._convert(model.codebook)  # compiles the kernel before the flowgraph runs
 
     def _switch(self, model: Model) -> None:
         self._recent.add(model)
@@ -102,6 +106,8 @@ class DecodingBlock(WordBlock):
         for word, tag in tags:
             if pmt.eq(tag.key, MODEL_TAG) and (wanted := pmt.to_long(tag.value)) != current:
                 if wanted not in self._recent.by_id:
-                    raise E2EError(f"a tag names model {wanted:08x}, which never came to the model port")
+                    raise E2EError(
+                        f"a tag names model {wanted:08x}, which never came to the model port"
+                    )
                 changes[word], current = self._recent.by_id[wanted], wanted
         return changes

@@ -52,7 +52,8 @@ class Tap(Block):
     def _begin(self, place: int) -> None:
         tags = self.get_tags_in_window(0, place, place + 1)
         length, *self._identity = (
-            next((pmt.to_long(tag.value) for tag in tags if pmt.eq(tag.key, key)), None) for key in _OURS
+            next((pmt.to_long(tag.value) for tag in tags if pmt.eq(tag.key, key)), None)
+            for key in _OURS
         )
         if length is None or not 0 < length <= MAX_PACKET_SYMBOLS:
             raise E2EError(
@@ -60,11 +61,15 @@ class Tap(Block):
                 f"{length}; expected 1 to {MAX_PACKET_SYMBOLS} (add a Stream to Tagged Stream block)"
             )
         self._symbols = np.empty(length, np.complex64)
-        self._other_tags = [(0, t.key, t.value) for t in tags if not any(pmt.eq(t.key, k) for k in _OURS)]
+        self._other_tags = [
+            (0, t.key, t.value) for t in tags if not any(pmt.eq(t.key, k) for k in _OURS)
+        ]
 
     def _finish(self) -> None:
         self._filled = 0
         for packet in self._push(Packet(self._symbols, *self._identity)):
             values = zip(_OURS, (len(packet.symbols), packet.number, packet.model_id), strict=True)
             tags = [(0, key, pmt.from_long(value)) for key, value in values if value is not None]
-            self._backlog.add(packet.symbols, tags + (self._other_tags if packet.model_id != 0 else []))
+            self._backlog.add(
+                packet.symbols, tags + (self._other_tags if packet.model_id != 0 else [])
+            )

@@ -41,7 +41,9 @@ class channel(Block):
         if not self._backlog:
             samples, first = inputs[0], self.nitems_read(0)
             tags = self.get_tags_in_window(0, 0, len(samples)) if self._simulator.keeps_time else []
-            self._backlog.add(self._simulator(samples), [(t.offset - first, t.key, t.value) for t in tags])
+            self._backlog.add(
+                self._simulator(samples), [(t.offset - first, t.key, t.value) for t in tags]
+            )
             self.consume(0, len(samples))
         self._backlog.drain(outputs[0])
         return PRODUCED

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from e2ephy.model.loading import ModelSource, load
+from e2ephy.loading import ModelSource, load
 from gnuradio.e2e._symbols import DecodingBlock, message_type
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pmt
 
-from e2ephy.model.loading import ModelSource, load
+from e2ephy.loading import ModelSource, load
 from e2ephy.model.model import Model
 from gnuradio.e2e._names import LENGTH_TAG, MODEL_TAG
 from gnuradio.e2e._symbols import WordBlock, message_type
@@ -36,7 +36,9 @@ class encoder(WordBlock):
         if model is self._model or (self._in_packets and not starts):
             return {}
         word = min(starts, default=0)
-        self.add_item_tag(0, self.nitems_written(0) + word * model.length, MODEL_TAG, pmt.from_long(model.id))
+        self.add_item_tag(
+            0, self.nitems_written(0) + word * model.length, MODEL_TAG, pmt.from_long(model.id)
+        )
         return {word: model}
 
     def _convert(self, words: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ import time
 import numpy as np
 import pmt
 
-from e2ephy.link.modem import Delivery, Receiver
-from e2ephy.model.loading import ModelSource, load
+from e2ephy.link.modem import Delivery, Receiver, warm_up
+from e2ephy.loading import ModelSource, load
 from e2ephy.transport.address import optional_address
 from e2ephy.transport.messages import Figures
 from gnuradio import gr
@@ -38,14 +38,18 @@ class receiver(Block):
     def __init__(
         self, model: ModelSource = "qam64", sps: int = 2, endpoint: str = "", keys: str = ""
     ) -> None:
-        self._modem = Receiver(load(model), sps, ConvolutionalCode(), optional_address(endpoint, keys))
+        self._modem = Receiver(
+            load(model), sps, ConvolutionalCode(), optional_address(endpoint, keys)
+        )
         out_sig = gr.py_io_signature(0, 2, [np.uint8, np.float32])
         super().__init__([np.complex64], out_sig, self._modem.end)
+        warm_up()
         self._backlogs = Backlog(self, 0), Backlog(self, 1)
         self._reported = -math.inf
         self._symbols: np.ndarray | None = None
         self._ask_for_large_input()
-        self.set_min_output_buffer(4 * LARGE_BUFFER)
+        for output in (0, 1):
+            self.set_min_output_buffer(output, 4 * LARGE_BUFFER)
         for port in (PDU_PORT, _STATUS, _SYMBOLS):
             self.message_port_register_out(port)
 
@@ -91,7 +95,9 @@ class receiver(Block):
         self.message_port_pub(_STATUS, pmt.to_pmt(self.status()))
         if self._symbols is not None and not pmt.is_null(self.message_subscribers(_SYMBOLS)):
             shown, self._symbols = self._symbols[:_SHOWN_SYMBOLS].tolist(), None
-            self.message_port_pub(_SYMBOLS, pmt.cons(pmt.PMT_NIL, pmt.init_c32vector(len(shown), shown)))
+            self.message_port_pub(
+                _SYMBOLS, pmt.cons(pmt.PMT_NIL, pmt.init_c32vector(len(shown), shown))
+            )
 
     def stop(self) -> bool:
         """Publish the final counts, and leave the collector."""

@@ -1,7 +1,7 @@
 """The tap between an encoder and a user's own transmitter."""
 
 from e2ephy.link.taps import SentTap
-from e2ephy.model.loading import ModelSource, load
+from e2ephy.loading import ModelSource, load
 from e2ephy.transport.address import optional_address
 from gnuradio.e2e._tap import Tap
 

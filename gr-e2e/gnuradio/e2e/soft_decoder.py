@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from e2ephy.model.loading import ModelSource, load
+from e2ephy.loading import ModelSource, load
 from gnuradio.e2e._symbols import DecodingBlock
 
 
@@ -16,9 +16,8 @@ class soft_decoder(DecodingBlock):
 
     def __init__(self, model: ModelSource = "qam64", n0: float | None = None) -> None:
         loaded = load(model)
-        loaded.sharpness(loaded.n0 and n0)
-        super().__init__(loaded, np.float32, loaded.bits)
         self._n0 = n0
+        super().__init__(loaded, np.float32, loaded.bits)
 
     def _convert(self, words: np.ndarray) -> np.ndarray:
         return self._model.llr(words, self._model.n0 and self._n0)

@@ -7,8 +7,8 @@ import numpy as np
 import pmt
 
 from e2ephy.errors import E2EError
-from e2ephy.link.modem import Transmitter
-from e2ephy.model.loading import ModelSource, load
+from e2ephy.link.modem import Transmitter, warm_up
+from e2ephy.loading import ModelSource, load
 from e2ephy.transport.address import optional_address
 from gnuradio import gr
 from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers, unblob
@@ -51,13 +51,16 @@ class transmitter(Block):
         if code not in _CODES:
             raise E2EError(f"code is {code!r}; expected one of {', '.join(_CODES)}")
         make_code, address = _CODES[code], optional_address(endpoint, keys)
-        self._modem = Transmitter(load(model), sps, make_code() if make_code else None, address, probe_share)
+        self._modem = Transmitter(
+            load(model), sps, make_code() if make_code else None, address, probe_share
+        )
         super().__init__(gr.py_io_signature(0, 1, [np.uint8]), [np.complex64], self._modem.end)
+        warm_up()
         self._backlog, self._burst = Backlog(self), burst
         self._trailer_due = 0
         self._asked = self._input_lives = False
         self._modem.end.on_probe = self._wake
-        self.set_min_output_buffer(_BUFFER)
+        self.set_min_output_buffer(0, _BUFFER)
         for port, handler in ((PDU_PORT, self._on_pdu), (_WAKE, self._on_wake)):
             self.message_port_register_in(port)
             self.set_msg_handler(port, handler)
@@ -67,7 +70,9 @@ class transmitter(Block):
         self._modem.end.take(load(model))
 
     def _on_pdu(self, pdu: Any) -> None:
-        self._guarded(lambda: self._modem.pdus.add(unblob(pmt.cdr(pdu) if pmt.is_pair(pdu) else pdu)))
+        self._guarded(
+            lambda: self._modem.pdus.add(unblob(pmt.cdr(pdu) if pmt.is_pair(pdu) else pdu))
+        )
 
     def _wake(self) -> None:
         self.to_basic_block()._post(_WAKE, pmt.PMT_T)

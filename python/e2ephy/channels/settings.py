@@ -10,7 +10,9 @@ from e2ephy.validation import Settings
 def _as_complex(value: Any) -> Any:
     """Take a complex number as people write one: 0.1+0.2j, "0.1 + 0.2i" or a real number."""
     try:
-        number = complex(value.replace(" ", "").replace("i", "j") if isinstance(value, str) else value)
+        number = complex(
+            value.replace(" ", "").replace("i", "j") if isinstance(value, str) else value
+        )
     except (TypeError, ValueError):
         raise ValueError("expected a complex number such as 0.1+0.2j") from None
     if not abs(number) <= 1e3:
@@ -29,14 +31,18 @@ class ChannelSettings(Settings):
     in cycles a symbol: hertz over the symbol rate.
     """
 
-    saturation: float | None = Field(None, gt=0, description="Rapp amplifier's output limit, in rms")
+    saturation: float | None = Field(
+        None, gt=0, description="Rapp amplifier's output limit, in rms"
+    )
     smoothness: float = Field(2.0, ge=0.1, le=20, description="Rapp amplifier's p")
     am_pm_rad: float = Field(0.0, description="Amplifier's phase shift, deep in saturation")
     phase_noise_rad: float = Field(0.0, ge=0, description="Rms phase, drawn afresh for each symbol")
     phase_walk_rad: float = Field(0.0, ge=0, description="Rms step of the phase in each symbol")
     delay_samples: float = Field(0.0, ge=0, le=1e7, description="Delay, whole or fractional")
     clock_ppm: float = Field(0.0, ge=-1e3, le=1e3, description="How fast the receiver's clock runs")
-    echoes: tuple[Echo, ...] = Field((), max_length=16, description="(delay in symbols, gain) pairs")
+    echoes: tuple[Echo, ...] = Field(
+        (), max_length=16, description="(delay in symbols, gain) pairs"
+    )
     frequency_offset: float = Field(0.0, ge=-0.5, le=0.5, description="Carrier offset")
     phase_rad: float = Field(0.0, description="Carrier phase")
     doppler: float = Field(0.0, ge=0, le=0.5, description="Largest Doppler shift of flat fading")

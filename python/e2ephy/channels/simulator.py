@@ -7,7 +7,7 @@ import numpy as np
 
 from e2ephy.channels import impairments
 from e2ephy.channels.impairments import phasors
-from e2ephy.channels.resampling import Resampler
+from e2ephy.dsp.resampling import Resampler
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.dsp.pulse import TX_RMS
 from e2ephy.errors import E2EError
@@ -44,7 +44,9 @@ class Simulator:
 
     def __init__(self, settings: ChannelSettings, sps: int = 1, level: float | None = None) -> None:
         if sps not in range(1, 65):
-            raise E2EError(f"sps is {sps!r}; expected a whole number of samples a symbol from 1 to 64")
+            raise E2EError(
+                f"sps is {sps!r}; expected a whole number of samples a symbol from 1 to 64"
+            )
         if level is not None and not 0 < level < math.inf:
             raise E2EError(f"level is {level!r}; expected the input's rms, above 0")
         self._settings, self._sps = settings, int(sps)
@@ -54,8 +56,14 @@ class Simulator:
         self._phases = [
             _PerSymbol(draw, self._sps)
             for size, draw in (
-                (settings.phase_noise_rad, lambda n, _: jitter.normal(0, settings.phase_noise_rad, n)),
-                (settings.phase_walk_rad, lambda n, last: last + walk.normal(0, settings.phase_walk_rad, n).cumsum()),
+                (
+                    settings.phase_noise_rad,
+                    lambda n, _: jitter.normal(0, settings.phase_noise_rad, n),
+                ),
+                (
+                    settings.phase_walk_rad,
+                    lambda n, last: last + walk.normal(0, settings.phase_walk_rad, n).cumsum(),
+                ),
             )
             if size
         ]
@@ -63,11 +71,15 @@ class Simulator:
         if settings.delay_samples or settings.clock_ppm or settings.echoes:
             paths = [(0.0, 1 + 0j), *settings.echoes]
             delays = [settings.delay_samples + symbols * sps for symbols, _ in paths]
-            self._paths = Resampler(delays, [g for _, g in paths], 1 / (1 + settings.clock_ppm * 1e-6))
+            self._paths = Resampler(
+                delays, [g for _, g in paths], 1 / (1 + settings.clock_ppm * 1e-6)
+            )
         # Each rail is delayed by at least 0, so that both come out at the same pace.
         skew = settings.iq_skew_samples
         self._rails = [Resampler([max(0, d), 0], [1, 0]) for d in (-skew, skew)] if skew else None
-        self._ray_shifts = settings.doppler * np.cos(2 * np.pi * (np.arange(_RAYS) + rays.random()) / _RAYS)
+        self._ray_shifts = settings.doppler * np.cos(
+            2 * np.pi * (np.arange(_RAYS) + rays.random()) / _RAYS
+        )
         self._ray_phases = rays.random(_RAYS)
         self._mixing = self._mixing_matrix()
         self._elapsed = 0
@@ -104,7 +116,10 @@ class Simulator:
         """Apply the carrier, fading and the interferer, which all follow the receiver's clock."""
         s, first = self._settings, self._elapsed
         self._elapsed += len(x)
-        if not (len(x) and (s.frequency_offset or s.phase_rad or s.doppler or s.interferer_db is not None)):
+        if not (
+            len(x)
+            and (s.frequency_offset or s.phase_rad or s.doppler or s.interferer_db is not None)
+        ):
             return
         time = np.arange(first, self._elapsed) / self._sps
         x *= phasors(s.frequency_offset * time + s.phase_rad / (2 * np.pi))
@@ -116,11 +131,15 @@ class Simulator:
             fading = (k**0.5 + rays.reshape(-1, _RAYS).sum(1) / _RAYS**0.5) / (1 + k) ** 0.5
             x *= np.interp(time, knots, fading)
         if s.interferer_db is not None:
-            x += np.float32(self._level * 10 ** (s.interferer_db / 20)) * phasors(s.interferer_frequency * time)
+            x += np.float32(self._level * 10 ** (s.interferer_db / 20)) * phasors(
+                s.interferer_frequency * time
+            )
 
     def _mixing_matrix(self) -> np.ndarray:
         s = self._settings
         gain, angle = 10 ** (s.iq_gain_db / 20), math.radians(s.iq_phase_deg)
         dc = s.dc * self._level
-        rows = np.array([[1, 0, dc.real], [gain * math.sin(angle), gain * math.cos(angle), dc.imag]])
+        rows = np.array(
+            [[1, 0, dc.real], [gain * math.sin(angle), gain * math.cos(angle), dc.imag]]
+        )
         return 10 ** (s.gain_db / 20) * (rows[::-1] if s.swap_iq else rows)

@@ -26,17 +26,18 @@ def describe(state: LinkState) -> str:
         parts.append("frames " + ", ".join(counts))
         if (snr_db := receiver.figures.get("snr_db")) is not None:
             parts.append(f"SNR {snr_db:.1f} dB")
-    parts.append("probe frames {pairs} paired, {unpaired} unpaired, {dropped} dropped".format(**figures))
+    parts.append(
+        "probe frames {pairs} paired, {unpaired} unpaired, {dropped} dropped".format(**figures)
+    )
     return " | ".join(parts + ([] if figures["trainers"] else ["no trainer"]))
 
 
 class Collector:
     """Binds at once, and serves from `run` until `stop`."""
 
-    def __init__(self, address: Address, on_pair: Callable[[Probe], None] = lambda _: None) -> None:
+    def __init__(self, address: Address) -> None:
         self._complained: dict[str, float] = {}
         self._listener = Listener(address, self._complain)
-        self._hub = Hub(self._listener.send, self._complain, on_pair)
         self._stopping = threading.Event()
         self.endpoint = self._listener.endpoint
 
@@ -46,19 +47,20 @@ class Collector:
             self._complained[kind] = now + _COMPLAINT_SECONDS
             _log.warning("The collector %s.", text)
 
-    def run(self) -> None:
-        """Serve, and free the port on the way out."""
-        due, shown = 0.0, ""
-        try:
-            while not self._stopping.is_set():
-                for peer, message in self._listener.receive(100):
-                    self._hub.handle(peer, message, time.monotonic())
-                if (now := time.monotonic()) >= due:
-                    due, line = now + _PROGRESS_SECONDS, describe(self._hub.state(now))
-                    if line != shown:
-                        _log.info("%s", shown := line)
-        finally:
-            self._listener.close()
+    def run(self, on_pair: Callable[[Probe], None] = lambda _: None) -> None:
+        """Serve, and give `on_pair` each pair."""
+        hub, due, shown = Hub(self._listener.send, self._complain, on_pair), 0.0, ""
+        while not self._stopping.is_set():
+            for peer, message in self._listener.receive(100):
+                hub.handle(peer, message, time.monotonic())
+            if (now := time.monotonic()) >= due:
+                due, line = now + _PROGRESS_SECONDS, describe(hub.state(now))
+                if line != shown:
+                    _log.info("%s", shown := line)
+
+    def close(self) -> None:
+        """Free the port."""
+        self._listener.close()
 
     def stop(self) -> None:
         """Make `run` return. Any thread may call this."""

@@ -36,7 +36,9 @@ def sightings(planes: np.ndarray, first: int, symbols: int) -> Iterator[Sighting
     sps = len(planes)
     tiles = frontend.tiles_over(0, symbols + frame.PREAMBLE)
     halves = [
-        frontend.read_tiles(planes, _matched(sps), Track.steady(first + half * sps, sps, 0.0), tiles)
+        frontend.read_tiles(
+            planes, _matched(sps), Track.steady(first + half * sps, sps, 0.0), tiles
+        )
         for half in (0, 0.5)
     ]
     scores = np.stack([_differential_scores(half, symbols) for half in halves], 1).reshape(-1, 2)
@@ -53,7 +55,9 @@ def _confirm(planes: np.ndarray, start: float, swapped: bool) -> Sighting | None
     sps = len(planes)
     starts = start + np.arange(-3, 4) * sps / 8
     tracks = (Track.steady(each, sps, 0.0) for each in starts)
-    seen = np.stack([frontend.read_tiles(planes, _matched(sps), t, _PREAMBLE_TILES) for t in tracks])
+    seen = np.stack(
+        [frontend.read_tiles(planes, _matched(sps), t, _PREAMBLE_TILES) for t in tracks]
+    )
     seen = (seen.conj() if swapped else seen).astype(complex)
     power = abs(np.fft.fft(seen * frame.PREAMBLE_SYMBOLS.conj(), _FREQUENCIES)) ** 2
     row, column = np.unravel_index(power.argmax(), power.shape)

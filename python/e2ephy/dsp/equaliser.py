@@ -30,7 +30,9 @@ class Equaliser:
 
     def fit(self, planes: np.ndarray, track: Track, frequency: float, known: np.ndarray) -> Taps:
         """Add one frame, whose carrier is `frequency` cycles a symbol off, and return new taps."""
-        carrier = np.interp(frame.KNOWN_POSITIONS, track.times, track.turns - frequency * track.times)
+        carrier = np.interp(
+            frame.KNOWN_POSITIONS, track.times, track.turns - frequency * track.times
+        )
         correction = np.exp(-2j * np.pi * carrier).astype(np.complex64)
         u, v = (correction * _windows(planes, track, frequency, mirror) for mirror in (False, True))
         dc = correction * np.exp(-2j * np.pi * frequency * frame.KNOWN_POSITIONS) / track.gain
@@ -39,7 +41,9 @@ class Equaliser:
         self._symbols = _MEMORY * self._symbols + len(known)
         # With no frequency offset the second filter can mimic the first, at twice the cost.
         weights = sparse_fit(self._moments, self._symbols, self._main_tap, 2 * _TAPS)
-        weights *= self._moments[-1, -1] / (self._moments[-1, :-1] @ weights)  # unit gain, not MMSE's
+        weights *= self._moments[-1, -1] / (
+            self._moments[-1, :-1] @ weights
+        )  # unit gain, not MMSE's
         rows = weights[:-2].reshape(4, _TAPS)
         return Taps(np.vstack([rows[:2], rows[2:].conj()]), weights[-2], weights[-1])
 

@@ -63,7 +63,9 @@ class Track(NamedTuple):
     @classmethod
     def steady(cls, start: float, period: float, frequency: float, gain: float = 1.0) -> "Track":
         """Return a track whose carrier turns by `frequency` cycles a symbol, from phase 0."""
-        return cls(float(start), float(period), np.array([0.0, 1.0]), np.array([0.0, frequency]), gain)
+        return cls(
+            float(start), float(period), np.array([0.0, 1.0]), np.array([0.0, frequency]), gain
+        )
 
 
 @cache
@@ -81,11 +83,15 @@ def build_filter(taps: Taps, frequency: float, sps: int) -> Filter:
     """Return the filter for a carrier that is `frequency` cycles a symbol off."""
     times, pulses = _pulses(sps)
     used = np.flatnonzero(abs(taps.rows).sum(0))
-    first, last = (int(sps * (TAP_TIMES[used[i]] + side * HALF_SPAN)) for i, side in ((0, -1), (-1, 1)))
+    first, last = (
+        int(sps * (TAP_TIMES[used[i]] + side * HALF_SPAN)) for i, side in ((0, -1), (-1, 1))
+    )
     span = slice(first + REACH_BACK * sps, last + 1 + REACH_BACK * sps)
     weights = np.ascontiguousarray(taps.rows[:, used].T, np.complex64).view(np.float32)
     shaped = (pulses[:, span, used] @ weights).view(np.complex64)
-    turned = shaped * np.exp(-2j * np.pi * frequency * times[:, span]).astype(np.complex64)[..., None]
+    turned = (
+        shaped * np.exp(-2j * np.pi * frequency * times[:, span]).astype(np.complex64)[..., None]
+    )
     a, b, c, d = np.moveaxis(turned, -1, 0)
     # A bank holds what a sample's I adds to the symbol, and then what its Q adds.
     banks = [(a + b, 1j * (a - b))] + ([(c + d, 1j * (c - d))] if taps.rows[2:].any() else [])

@@ -18,7 +18,8 @@ _BITS = 8 * (_FIELDS.size + 4)
 _MEMORY = 6
 _GENERATORS = (0o133, 0o171, 0o165)  # the newest bit is the least significant
 _OUTPUTS = np.array(
-    [[(register & taps).bit_count() & 1 for taps in _GENERATORS] for register in range(128)], np.uint8
+    [[(register & taps).bit_count() & 1 for taps in _GENERATORS] for register in range(128)],
+    np.uint8,
 )
 _WHITENER = np.unpackbits(frame.fixed_noise("header", frame.HEADER // 4 + 1))[: 2 * frame.HEADER]
 
@@ -59,7 +60,9 @@ def read_header(symbols: np.ndarray) -> Header | None:
         data = decode(symbols.view(np.float32)).tobytes()
         if zlib.crc32(data[:-4]) == int.from_bytes(data[-4:], "big"):
             run, number, model, flags = _FIELDS.unpack(data[:-4])
-            return Header(run, number, model, Kind(flags >> 14), bool(flags >> 13 & 1), flags & 0x1FFF)
+            return Header(
+                run, number, model, Kind(flags >> 14), bool(flags >> 13 & 1), flags & 0x1FFF
+            )
     return None
 
 
@@ -71,7 +74,9 @@ def _encode(data: np.ndarray) -> np.ndarray:
         bit = data[i // 8] >> (7 - i % 8) & 1 if i < _BITS else 0
         register = (register << 1 | bit) & 127
         for j in range(3):
-            out[3 * i + j] = 0.5**0.5 if _OUTPUTS[register, j] ^ _WHITENER[3 * i + j] else -(0.5**0.5)
+            out[3 * i + j] = (
+                0.5**0.5 if _OUTPUTS[register, j] ^ _WHITENER[3 * i + j] else -(0.5**0.5)
+            )
     return out.view(np.complex64)
 
 
@@ -84,7 +89,11 @@ def _unwind(soft: np.ndarray) -> np.ndarray:
         register = register << 1 & 127
         vote = 0.0
         for j in range(3):
-            vote += -soft[3 * i + j] if _OUTPUTS[register, j] ^ _WHITENER[3 * i + j] else soft[3 * i + j]
+            vote += (
+                -soft[3 * i + j]
+                if _OUTPUTS[register, j] ^ _WHITENER[3 * i + j]
+                else soft[3 * i + j]
+            )
         if vote > 0:
             register |= 1
             data[i // 8] |= 128 >> i % 8

@@ -49,7 +49,9 @@ def lock_head(head: np.ndarray, track: Track) -> tuple[np.ndarray, Track]:
         early += head[k] * _PREAMBLE[k].conjugate()
     for k in range(frame.MIDAMBLE):
         late += head[frame.HEAD - frame.MIDAMBLE + k] * _MIDAMBLE[k].conjugate()
-    slope = np.angle(late * early.conjugate()) / (frame.HEAD - (frame.MIDAMBLE + frame.PREAMBLE) / 2)
+    slope = np.angle(late * early.conjugate()) / (
+        frame.HEAD - (frame.MIDAMBLE + frame.PREAMBLE) / 2
+    )
     phase = np.angle(early) - slope * (frame.PREAMBLE - 1) / 2
     header = np.empty(frame.HEADER, np.complex64)
     turn, step = np.exp(-1j * (phase + slope * frame.PREAMBLE)), np.exp(-1j * slope)
@@ -65,7 +67,11 @@ def _fit_line(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """Return the value at symbol 0 and the slope of the weighted line through `values`."""
     total = time = value = 0.0
     for i in range(len(values)):
-        total, time, value = total + weights[i], time + weights[i] * _TIMES[i], value + weights[i] * values[i]
+        total, time, value = (
+            total + weights[i],
+            time + weights[i] * _TIMES[i],
+            value + weights[i] * values[i],
+        )
     time, value = time / total, value / total
     square = product = 0.0
     for i in range(len(values)):

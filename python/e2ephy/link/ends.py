@@ -131,7 +131,9 @@ class SendingEnd(End):
             return None
         self._credit = max(self._credit - 1, 0)
         probe = self._probes.popleft()
-        self._send(Samples(kind="sent", run=self.run, frame=number, ticket=probe.ticket, body=probe.body))
+        self._send(
+            Samples(kind="sent", run=self.run, frame=number, ticket=probe.ticket, body=probe.body)
+        )
         return probe.symbols
 
     def _status(self) -> Message:
@@ -149,7 +151,9 @@ class SendingEnd(End):
     def _handle(self, message: Message) -> None:
         if isinstance(message, Probe):
             if len(message.symbols) != self._probe_symbols:
-                raise E2EError(f"a probe has {len(message.symbols)} symbols, not {self._probe_symbols}")
+                raise E2EError(
+                    f"a probe has {len(message.symbols)} symbols, not {self._probe_symbols}"
+                )
             symbols = message.symbols[:, None]
             check_power(symbols, "average", "a probe", _FRAME_POWER_SLACK)
             self._probes.append(message)
@@ -168,7 +172,9 @@ class ReceivingEnd(End):
         self._models = RecentModels(model)
         self._unknown: int | None = None
         self.hearing = False
-        self.figures = dict.fromkeys(("frames_good", "frames_bad", "frames_lost", "probe_frames"), 0)
+        self.figures = dict.fromkeys(
+            ("frames_good", "frames_bad", "frames_lost", "probe_frames"), 0
+        )
 
     def take(self, model: Model) -> None:
         """Be ready for frames that were sent with `model`."""

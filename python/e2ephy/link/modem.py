@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
 from e2ephy.dsp import frame
 from e2ephy.dsp.demodulator import Demodulator
-from e2ephy.dsp.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind
+from e2ephy.dsp.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind, read_header
 from e2ephy.dsp.lock import Reception
 from e2ephy.dsp.payload import Code, Layout
 from e2ephy.dsp.pulse import Shaper
 from e2ephy.link.ends import ReceivingEnd, SendingEnd
 from e2ephy.link.pdus import PduAssembler, PduQueue
+from e2ephy.model.classical import classical
 from e2ephy.model.labels import bits_per_message
 from e2ephy.model.model import Model
 from e2ephy.transport.address import Address
@@ -38,7 +40,9 @@ class Transmitter:
         probe_share: float = 0.25,
     ) -> None:
         _must_carry_bits(model)
-        self.end = SendingEnd(model, address, _must_carry_bits, frame.PAYLOAD, probe_share, bool(code))
+        self.end = SendingEnd(
+            model, address, _must_carry_bits, frame.PAYLOAD, probe_share, bool(code)
+        )
         self.pdus = PduQueue()
         self.number = 0
         """The next frame's number."""
@@ -158,3 +162,13 @@ class Receiver:
         else:
             delivery.stream = data
         return delivery
+
+
+@cache
+def warm_up() -> None:
+    """Compile or load the kernels now, and not while a radio's buffer overflows."""
+    model = classical("qam4")
+    sender, receiver = Transmitter(model, 2), Receiver(model, 2)
+    frames = [sender.next_frame(np.zeros(1, np.uint8))[0] for _ in range(2)]
+    receiver.push(np.concatenate(frames), soft=True)
+    read_header(np.zeros(frame.HEADER, np.complex64))

@@ -32,7 +32,9 @@ class PduQueue:
             raise E2EError(f"a PDU of {len(packet)} bytes is past the limit of {MAX_PDU_BYTES}")
         with self._lock:
             if self._queued + len(packet) > MAX_QUEUED_BYTES:
-                raise E2EError(f"PDUs arrive faster than the link carries them: {self._queued} bytes wait")
+                raise E2EError(
+                    f"PDUs arrive faster than the link carries them: {self._queued} bytes wait"
+                )
             self._packets.append(packet)
             self._queued += len(packet) + _BOOKKEEPING
 
@@ -44,7 +46,9 @@ class PduQueue:
                 packet = self._packets[0]
                 piece = packet[self._sent : self._sent + room]
                 last = self._sent + len(piece) == len(packet)
-                data += (_FIRST * (not self._sent) | _LAST * last | len(piece)).to_bytes(2, "big") + piece
+                data += (_FIRST * (not self._sent) | _LAST * last | len(piece)).to_bytes(
+                    2, "big"
+                ) + piece
                 self._sent = 0 if last else self._sent + len(piece)
                 if last:
                     self._queued -= len(self._packets.popleft()) + _BOOKKEEPING

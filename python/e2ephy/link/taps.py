@@ -58,8 +58,12 @@ class SentTap:
         inline: bool,
     ) -> None:
         if probe_symbols not in range(model.length, MAX_PROBE_SYMBOLS + 1):
-            raise E2EError(f"probe_symbols is {probe_symbols!r}; expected {model.length} to {MAX_PROBE_SYMBOLS}")
-        self.end = SendingEnd(model, address, _announcing(model, announce), int(probe_symbols), probe_share)
+            raise E2EError(
+                f"probe_symbols is {probe_symbols!r}; expected {model.length} to {MAX_PROBE_SYMBOLS}"
+            )
+        self.end = SendingEnd(
+            model, address, _announcing(model, announce), int(probe_symbols), probe_share
+        )
         if not inline:
             self.end.run = 0  # no tag carries it
         self._inline, self._model_id, self._number = inline, model.id, 0
@@ -77,14 +81,18 @@ class SentTap:
     def _identified(self, symbols: np.ndarray, model_id: int, kind: Kind) -> Packet:
         number, self._number = self._number, (self._number + 1) % NUMBER_MODULUS
         if self._inline:
-            symbols = np.concatenate([Header(self.end.run, number, model_id, kind).symbols(), symbols])
+            symbols = np.concatenate(
+                [Header(self.end.run, number, model_id, kind).symbols(), symbols]
+            )
         return Packet(symbols, number, model_id)
 
 
 class ReceivedTap:
     """Takes the packets of probes out again, and those that no model here can decode."""
 
-    def __init__(self, model: Model, address: Address | None, announce: Announce, inline: bool) -> None:
+    def __init__(
+        self, model: Model, address: Address | None, announce: Announce, inline: bool
+    ) -> None:
         self.end = ReceivingEnd(model, address, _announcing(model, announce))
         self._inline = inline
         self._last: int | None = None

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from e2ephy.model.decoder import Decoder
-from e2ephy.model.labels import bits_per_message, gray_positions
+from e2ephy.model.labels import bits_per_message, gray_positions, label_bits
 from e2ephy.model.model import Model
+from e2ephy.model.power import Constraint
 
 
 def _unit_power(points: np.ndarray) -> np.ndarray:
@@ -41,6 +43,18 @@ def _apsk(radii: tuple[float, ...], rings: str, angles: tuple[int, ...]) -> np.n
     return _unit_power(radius * np.exp(1j * np.pi / 24 * np.array(angles)))
 
 
+def hamming(extended: bool) -> np.ndarray:
+    """Return the (7, 4) code on BPSK, or the (8, 4) code on QPSK, for decoding by distance."""
+    data = label_bits(16)
+    bits = np.hstack([data, data @ (1 - np.eye(4, dtype=int))[:, : 3 + extended] % 2]) * 2.0 - 1
+    return _unit_power(bits[:, ::2] + 1j * bits[:, 1::2] if extended else bits + 0j)
+
+
+def repeated(name: str, times: int) -> np.ndarray:
+    """Return a design with each point sent several `times`."""
+    return np.tile(DESIGNS[name]()[:, None], times)
+
+
 # DVB-S2's constellations for code rate 3/4: each label's ring, and its angle in steps of 7.5°.
 _APSK16 = (6, -6, 18, -18, 2, -2, 22, -22, 10, -10, 14, -14, 6, -6, 18, -18)
 _APSK32 = (
@@ -56,11 +70,22 @@ DESIGNS: dict[str, Callable[[], np.ndarray]] = {
     "apsk16": partial(_apsk, (1, 2.85), "1" * 12 + "0" * 4, _APSK16),
     "apsk32": partial(_apsk, (1, 2.84, 5.27), "1" * 8 + "2" * 8 + "10" * 4 + "2" * 8, _APSK32),
 }
+DESIGNS |= {f"{name}x{n}": partial(repeated, name, n) for name in DESIGNS for n in range(2, 9)}
+DESIGNS |= {"hamming74": partial(hamming, False), "hamming84": partial(hamming, True)}
+
+
+def with_nearest_point_decoder(
+    codebook: np.ndarray, origin: dict[str, Any], constraint: Constraint = "average"
+) -> Model:
+    """Return a model that decides by distance. Its soft bits assume N0 = 1 / (2 M^(1/n))."""
+    words = codebook.astype(np.complex64)
+    n0 = 1 / (2 * len(words) ** (1 / words.shape[1]))
+    return Model(words, Decoder.nearest_point(words, n0), constraint, origin, n0)
 
 
 def classical(name: str) -> Model:
-    """Return a design with a nearest-point decoder, whose soft bits assume N0 = 1 / (2M)."""
-    codebook = DESIGNS[name]()[:, None].astype(np.complex64)
-    n0 = 1 / (2 * len(codebook))
-    origin = {"method": "classical", "name": name}
-    return Model(codebook, Decoder.nearest_point(codebook, n0), origin=origin, n0=n0)
+    """Return one of the `DESIGNS`."""
+    points = DESIGNS[name]()
+    return with_nearest_point_decoder(
+        points.reshape(len(points), -1), {"method": "classical", "name": name}
+    )

@@ -71,14 +71,20 @@ class Decoder:
             choices[close[rows]] = likelihoods.argmax(0)
         return choices
 
-    def posterior_of(self, messages: np.ndarray, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
+    def posterior_of(
+        self, messages: np.ndarray, y: np.ndarray, sharpness: float = 1.0
+    ) -> np.ndarray:
         """Return P(message | word) for one message of each word, shaped (N,)."""
         out = np.empty(len(y), np.float32)
         for rows, likelihoods in self._likelihoods(y, sharpness):
-            out[rows] = likelihoods[messages[rows], np.arange(likelihoods.shape[1])] / likelihoods.sum(0)
+            out[rows] = likelihoods[
+                messages[rows], np.arange(likelihoods.shape[1])
+            ] / likelihoods.sum(0)
         return out
 
-    def _likelihoods(self, y: np.ndarray, sharpness: float = 1.0) -> Iterator[tuple[slice, np.ndarray]]:
+    def _likelihoods(
+        self, y: np.ndarray, sharpness: float = 1.0
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield stretches of `y` with their unnormalised posteriors (M, words), in little memory."""
         step, weights = max(64, 2**17 // len(self.weights)), self.weights * np.float32(sharpness)
         for start in range(0, len(y), step):

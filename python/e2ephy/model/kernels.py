@@ -67,7 +67,11 @@ def _fill_likelihoods(features: np.ndarray, weights: np.ndarray, units: np.ndarr
 def _rank(state: tuple[Lanes, Lanes, Lanes], value: Lanes, m: int) -> tuple[Lanes, Lanes, Lanes]:
     """Return the best message, its value and the runner-up's, after `m` is offered."""
     choice, best, second = state
-    return if_greater(value, best, m, choice), maximum(value, best), maximum(minimum(value, best), second)
+    return (
+        if_greater(value, best, m, choice),
+        maximum(value, best),
+        maximum(minimum(value, best), second),
+    )
 
 
 @kernel

@@ -23,7 +23,10 @@ class Verdict:
 
 def rates(trial: Trial, objective: Objective) -> np.ndarray:
     """Return each frame's MI or GMI, in bits for each channel use."""
-    return np.array([getattr(each, f"{objective}_bits") for each in trial.scores()]) / trial.model.length
+    return (
+        np.array([getattr(each, f"{objective}_bits") for each in trial.scores()])
+        / trial.model.length
+    )
 
 
 def judge(candidate: Trial, incumbent: Trial, objective: Objective) -> Verdict:

@@ -67,7 +67,9 @@ class Bench:
 
     def channel(self, x: np.ndarray) -> np.ndarray:
         """The link as a channel function for `e2ephy.learn`."""
-        return np.concatenate(self._send(np.array_split(x, -(-len(x) // self._frame_words(x.shape[1])))))
+        return np.concatenate(
+            self._send(np.array_split(x, -(-len(x) // self._frame_words(x.shape[1]))))
+        )
 
     def trials(self, models: Sequence[Model], symbols: int, min_frames: int = 1) -> list[Trial]:
         """Send at least `symbols` of each model. Their frames take turns, so drift hits all alike."""
@@ -80,7 +82,9 @@ class Bench:
         ]
         count = len(models)
         received = self._send([models[i % count].encode(m) for i, m in enumerate(messages)])
-        return [Trial(model, messages[i::count], received[i::count]) for i, model in enumerate(models)]
+        return [
+            Trial(model, messages[i::count], received[i::count]) for i, model in enumerate(models)
+        ]
 
     def with_trained_decoder(self, model: Model, drive_db: float = 0.0) -> Trial:
         """Return `model` scaled by `drive_db`, with a decoder trained on it, and its training words."""

@@ -36,14 +36,18 @@ class Checkpoint:
             with safe_open(self._path, "numpy") as file:
                 facts = file.metadata() or {}
                 if facts.get("format") != FORMAT:
-                    raise E2EError(f"{self._path} exists and is not a checkpoint; choose another name")
+                    raise E2EError(
+                        f"{self._path} exists and is not a checkpoint; choose another name"
+                    )
                 if facts.get("format_version") != str(FORMAT_VERSION):
                     raise E2EError(
                         f"the checkpoint {self._path} has format version {facts.get('format_version')}, "
                         f"and this release reads version {FORMAT_VERSION}; upgrade gr-e2e"
                     )
                 saved = json.loads(facts["run"])
-                rounds = [file.get_tensor(f"round{i}").view(np.complex64) for i in range(len(file.keys()))]
+                rounds = [
+                    file.get_tensor(f"round{i}").view(np.complex64) for i in range(len(file.keys()))
+                ]
         except (SafetensorError, OSError, KeyError, json.JSONDecodeError) as error:
             raise E2EError(f"the checkpoint {self._path} is damaged ({error}); remove it") from None
         for name, value in self._run.items():
@@ -61,7 +65,11 @@ class Checkpoint:
 
     def _write(self) -> None:
         tensors = {f"round{i}": as_real(np.stack(pair)) for i, pair in enumerate(self.rounds)}
-        facts = {"format": FORMAT, "format_version": str(FORMAT_VERSION), "run": json.dumps(self._run)}
+        facts = {
+            "format": FORMAT,
+            "format_version": str(FORMAT_VERSION),
+            "run": json.dumps(self._run),
+        }
         write_atomically(self._path, safetensors.numpy.save(tensors, facts))
 
     def remove(self) -> None:

@@ -19,10 +19,17 @@ def as_complex(codebook: Tensor) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Limits:
-    """The power constraint and the largest |x|^2 of any symbol, for codebooks (..., M, 2n)."""
+    """The power constraint and the largest |x|^2 of any symbol, for codebooks (..., M, 2n).
+
+    Attributes:
+        support: Sent symbols (S, 2) of a recording, which cannot be probed anywhere else. No symbol
+            may stray further than `reach` from the nearest of them.
+    """
 
     constraint: Constraint
     peak: float = PEAK_CAP
+    support: Tensor | None = None
+    reach: float = 0.0
 
     def _mean_over_scope(self, values: Tensor) -> Tensor:
         """Sum I and Q, then average over the symbols that share one power limit."""
@@ -33,6 +40,11 @@ class Limits:
 
     def apply(self, codebook: Tensor) -> Tensor:
         """Return `codebook` scaled down just enough to obey the limits."""
+        if self.support is not None:
+            symbols = codebook.reshape(-1, 2)
+            distance, nearest = torch.cdist(symbols.detach(), self.support).min(1)
+            stray = (1 - self.reach / distance.clamp(min=1e-9)).relu()[:, None]
+            codebook = symbols.lerp(self.support[nearest], stray).view_as(codebook)
         codebook = codebook * self._mean_over_scope(codebook.square()).clamp(min=1).rsqrt()
         peaks = Limits("peak")._mean_over_scope(codebook.square())
         return codebook * (peaks / self.peak).clamp(min=1).rsqrt()

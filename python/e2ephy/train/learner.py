@@ -4,6 +4,7 @@ It sees arrays and nothing else, so the pairs can come from a function, a link o
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from e2ephy.errors import E2EError
 from e2ephy.model.decoder import as_real
 from e2ephy.model.model import Model
 from e2ephy.model.power import PEAK_CAP, backoff_db, limit
@@ -20,12 +22,15 @@ from e2ephy.train.critics import Critic, MixtureCritic, PaperCritic
 from e2ephy.train.decoding import fit_decoder
 from e2ephy.train.draws import Draws
 from e2ephy.train.encoders import Limits, as_complex
-from e2ephy.train.pairs import Pairs, Scaling
+from e2ephy.train.pairs import Pairs, Scaling, distinct
+from e2ephy.train.probing import first_probes, probes_around
+from e2ephy.train.reweighting import Reweighting
 from e2ephy.train.regression import regress
 from e2ephy.train.search import Search
 from e2ephy.train.settings import Design
 
 _DITHER_NATS = 0.75  # how far, on average, the dither lowers a probe's score at its codeword
+_CELL = 0.125  # a recording covers the squares of this size in which it has samples
 _COVERING_SYMBOLS = 16  # codewords stay below the amplitude that this many probes reached
 
 
@@ -40,10 +45,22 @@ class Round:
 
 
 class Learner:
-    """One run's state. Call `observe` and then `improve`, any number of times, then `model`."""
+    """One run's state. Call `observe` and then `improve`, any number of times, then `model`.
 
-    def __init__(self, design: Design, start: np.ndarray | None = None) -> None:
-        self._design = design
+    Args:
+        start: A codebook (M, n) to include among the starting points.
+        confined: Keep the codewords where pairs were seen, since no more can be asked for.
+    """
+
+    def __init__(
+        self, design: Design, start: np.ndarray | None = None, confined: bool = False
+    ) -> None:
+        if start is not None and start.shape != (design.messages, design.length):
+            raise E2EError(
+                f"the start has {len(start)} messages of length {start.shape[1]}, and the model is "
+                f"to have {design.messages} of length {design.length}"
+            )
+        self._design, self._confined = design, confined
         self._draws = Draws(design.seed, design.device)
         self._codebook: Tensor | None = None
         if start is not None:
@@ -57,16 +74,9 @@ class Learner:
         """Return `count` words (count, n) to send: everywhere at first, then near the codewords."""
         design, rng = self._design, self._draws.rng
         if self._mixture is None or self._codebook is None:
-            if design.constraint == "average":
-                return limit(starts.wide_probes(count, design.length, 0.93, rng), "average")
-            return limit(starts.wide_probes(count, design.length, 0.1, rng), design.constraint)
-        messages = rng.permutation(np.resize(rng.permutation(design.messages), count))
-        words = self._codebook[torch.from_numpy(messages)]
-        if dithered:
-            words = words + self._dither(self._mixture, self._codebook) * self._draws.normal(
-                *words.shape
-            )
-        return limit(as_complex(words), design.constraint)
+            return first_probes(count, design.length, design.constraint, rng)
+        dither = self._dither(self._mixture, self._codebook) if dithered else 0.0
+        return probes_around(as_complex(self._codebook), count, dither, design.constraint, rng)
 
     @torch.no_grad()
     def _dither(self, critic: MixtureCritic, codebook: Tensor) -> float:
@@ -85,21 +95,42 @@ class Learner:
         pairs = scaling.pairs(x, y, self._draws)
         self._seen = scaling, self._seen[1] + pairs if self._seen else pairs
 
-    def improve(self) -> Round:
-        """Fit the critic to the pairs, then move the codebook."""
+    def improve(self, quick: bool = False) -> Round:
+        """Fit the critic to the pairs, then move the codebook: only a short way, if `quick`."""
         assert self._seen is not None, "observe() comes first"
         pairs, design = self._seen[1], self._design
         critic, mixture = self._fit_critic(pairs)
         groups = Groups.of(critic, pairs, self._draws)
-        powers = pairs.x.unflatten(1, (-1, 2)).square().sum(2).flatten()
-        covered = float(powers.topk(_COVERING_SYMBOLS).values[-1])
-        limits = Limits(design.constraint, min(covered, PEAK_CAP))
+        limits = self._limits(pairs)
         self._search = search = Search(design, limits, critic, mixture, groups, self._draws)
-        before, self._codebook = self._codebook, search.improve(self._codebook)
+        before, self._codebook = self._codebook, search.improve(self._codebook, quick)
         now = search.rates.appraise(self._codebook)
         gains = now.terms_bits - (0 if before is None else search.rates.appraise(before).terms_bits)
         stderr = float(gains.std()) / math.sqrt(len(gains))
         return Round(len(pairs), now.rate_bits, float(gains.mean()), stderr)
+
+    def _limits(self, pairs: Pairs) -> Limits:
+        symbols = pairs.x.reshape(-1, 2)
+        covered = min(float(symbols.square().sum(1).topk(_COVERING_SYMBOLS).values[-1]), PEAK_CAP)
+        if not self._confined:
+            return Limits(self._design.constraint, covered)
+        cells, _, counts = distinct((symbols / _CELL).round() + 0)
+        return Limits(self._design.constraint, covered, cells[counts > 1] * _CELL, _CELL)
+
+    def held_out(self, x: np.ndarray, y: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Return a function from a codebook to the terms of its rate, in bits, on unseen pairs."""
+        assert self._seen and self._mixture, "improve() comes first"
+        groups = Groups.of(self._mixture, self._seen[0].pairs(x, y, self._draws), self._draws)
+        rates = Reweighting(self._mixture, groups, self._design.objective)
+        return lambda words: (
+            rates.appraise(self._draws.tensor(as_real(words))).terms_bits.cpu().double().numpy()
+        )
+
+    @property
+    def codebook(self) -> np.ndarray:
+        """The best codebook so far, (M, n)."""
+        assert self._codebook is not None, "improve() comes first"
+        return as_complex(self._codebook)
 
     def _fit_critic(self, pairs: Pairs) -> tuple[Critic, MixtureCritic]:
         design, draws = self._design, self._draws
@@ -127,4 +158,5 @@ class Learner:
         decoder = fit_decoder(start, pairs, codebook, scaling, self._draws)
         words, constraint = as_complex(codebook), self._design.constraint
         origin = self._design.origin() | origin | {"backoff_db": backoff_db(words, constraint)}
+        origin["dither"] = self._dither(start, codebook)
         return Model(words, decoder, constraint, origin)

@@ -48,6 +48,14 @@ class Outcome:
     reference: Trial
 
 
+def _show(trial: Trial) -> None:
+    score = trial.score()
+    figures = {"model": trial.model.name, "bler": score.bler, "rate_bits": score.mi_bits}
+    _log.info(
+        "Model %(model)s, measured: %(rate_bits).3f bit, with %(bler).3g of words wrong.", figures
+    )
+
+
 def has_changed(before: Trial, after: Trial) -> bool:
     """Return whether one model's rate has moved, between two trials, by more than chance."""
     old, new = rates(before, "mi"), rates(after, "mi")
@@ -80,9 +88,11 @@ class LiveTrainer:
         while True:
             survey = self._fall_back(self._survey(self._link.current_model()))
             incumbent, score = survey.model, survey.score()
-            _log.info("Model %s: %.3g of words wrong, %.3f bit.", incumbent.name, score.bler, score.mi_bits)
+            _show(survey)
             design = self._design(incumbent, score.bler)
-            if score.bler < _CLEAN_BLER and design.messages ** (1 / design.length) <= incumbent.messages ** (1 / incumbent.length):
+            if score.bler < _CLEAN_BLER and design.messages ** (
+                1 / design.length
+            ) <= incumbent.messages ** (1 / incumbent.length):
                 reason = (
                     f"nothing to learn: the link is clean, with {score.errors} errors in {score.words} "
                     "words; --design-snr-db can stand in for the noise of its real range"
@@ -91,15 +101,22 @@ class LiveTrainer:
             new, old = self._contest(self._candidate(design, incumbent), incumbent)
             verdict = judge(new, old, design.objective)
             if self._link.current_model().id != incumbent.id:
-                return Outcome(self._link.current_model(), False, "another model was published meanwhile", old)
+                return Outcome(
+                    self._link.current_model(), False, "another model was published meanwhile", old
+                )
             if has_changed(old, survey):
                 _log.info("The channel changed during learning: starting again.")
                 continue
             if not verdict.adopt:
                 return Outcome(incumbent, False, verdict.reason, old)
-            measured = {"against": incumbent.name, "gain_bits": verdict.gain_bits, "stderr": verdict.stderr}
+            measured = {
+                "against": incumbent.name,
+                "gain_bits": verdict.gain_bits,
+                "stderr": verdict.stderr,
+            }
             model = replace(new.model, origin=new.model.origin | {"measured": measured})
             self._link.publish(model)
+            _show(new)
             return Outcome(model, True, verdict.reason, new)
 
     def _survey(self, model: Model) -> Trial:
@@ -117,7 +134,12 @@ class LiveTrainer:
     def _fall_back(self, survey: Trial) -> Trial:
         """Go back to QAM if it beats a model that was learned for another channel."""
         incumbent, name = survey.model, f"qam{survey.model.messages}"
-        if incumbent.n0 is not None or incumbent.length > 1 or name not in DESIGNS or incumbent.constraint != "average":
+        if (
+            incumbent.n0 is not None
+            or incumbent.length > 1
+            or name not in DESIGNS
+            or incumbent.constraint != "average"
+        ):
             return survey
         qam, old = self._contest(classical(name), incumbent)
         verdict = judge(qam, old, "gmi")
@@ -134,7 +156,9 @@ class LiveTrainer:
         model = learn(
             self._bench.channel,
             budget=self._settings.budget,
-            start=incumbent if incumbent.codebook.shape == (design.messages, design.length) else None,
+            start=incumbent
+            if incumbent.codebook.shape == (design.messages, design.length)
+            else None,
             checkpoint=self._settings.checkpoint,
             progress=show,
             **design.model_dump(),
@@ -164,5 +188,7 @@ class LiveTrainer:
             model = self._link.current_model()
             if model.id != reference.model.id:
                 reference = self._survey(model)
-            elif has_changed(reference, self._bench.trials([model], _SURVEY_SYMBOLS // 4)[0]) and has_changed(reference, self._survey(model)):
+            elif has_changed(
+                reference, self._bench.trials([model], _SURVEY_SYMBOLS // 4)[0]
+            ) and has_changed(reference, self._survey(model)):
                 return

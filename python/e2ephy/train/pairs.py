@@ -53,7 +53,9 @@ def distinct(words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return words[first], which, counts
 
 
-def with_noise(y: np.ndarray, snr_db: float | None, power: float, rng: np.random.Generator) -> np.ndarray:
+def with_noise(
+    y: np.ndarray, snr_db: float | None, power: float, rng: np.random.Generator
+) -> np.ndarray:
     """Return `y` with white noise `snr_db` below `power`, so that a bench can stand for a link."""
     if snr_db is None:
         return y

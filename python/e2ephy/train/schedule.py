@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from e2ephy.errors import E2EError
-from e2ephy.model.loading import ModelSource, load
+from e2ephy.loading import ModelSource, load
 from e2ephy.model.model import Model
 from e2ephy.model.power import Constraint
 from e2ephy.train.checkpoint import Checkpoint
@@ -43,7 +43,9 @@ def _call(channel: Channel, x: np.ndarray) -> np.ndarray:
         raise E2EError(f"the channel function returned {found}; expected complex shaped {x.shape}")
     lost = int((~finite_rows(x, y)).sum())
     if 2 * lost >= len(x):
-        raise E2EError(f"the channel function returned NaN or infinity for {lost} of {len(x)} words")
+        raise E2EError(
+            f"the channel function returned NaN or infinity for {lost} of {len(x)} words"
+        )
     return y.astype(np.complex64)
 
 
@@ -132,12 +134,7 @@ def learn(
             f"budget is {budget!r}; {messages} messages of length {length} need at least "
             f"{design.min_pairs * length} channel uses"
         )
-    first = None if start is None else load(start).codebook
-    if first is not None and first.shape != (messages, length):
-        raise E2EError(
-            f"the start has shape {first.shape}, but (messages, length) is {(messages, length)}"
-        )
-    learner = Learner(design, first)
+    learner = Learner(design, None if start is None else load(start).codebook)
     run = design.model_dump(exclude={"device"}) | {"budget": int(budget)}
     saved = Checkpoint(checkpoint, run) if checkpoint else None
     meter = _Meter(channel, saved)

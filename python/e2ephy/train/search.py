@@ -49,15 +49,15 @@ class Search:
         self._spacing = starts.even_spacing(design.messages, 2 * design.length)
         self.rates = Reweighting(critic, groups, design.objective)
 
-    def improve(self, known: Tensor | None) -> Tensor:
+    def improve(self, known: Tensor | None, quick: bool) -> Tensor:
         """Return the best codebook (M, 2n) that can be found, with `known` as one start."""
         if self._design.critic == "paper":
             start = self._scattered(1)[0] if known is None else known
             codebook = self._climb(self.rates, start, _CLIMBS[2])
         elif self._design.objective == "gmi":
-            codebook = self._refine(self._bitwise_start(known))
+            codebook = self._refine(self._bitwise_start(known), quick)
         else:
-            codebook = self._refine(self._spread(known))
+            codebook = self._refine(self._spread(known), quick)
         return keep_apart(codebook, self._limits, _CLOSEST * self._spacing, self._draws)
 
     def labelled(self, codebook: Tensor) -> Tensor:
@@ -93,13 +93,13 @@ class Search:
         rivals = [*books, self._limits.apply(gray[0])]
         return max(rivals, key=lambda book: self.rates.appraise(book).rate_bits)
 
-    def _refine(self, start: Tensor) -> Tensor:
+    def _refine(self, start: Tensor, quick: bool) -> Tensor:
         """Climb the rate for as long as pairs that the climb did not see agree that it helps."""
         samples = float(self.rates.appraise(start).effective_samples.median())
         if samples < _MIN_SAMPLES:
             return start
         chosen = _CLIMBS[0]
-        if samples >= 4 * _MIN_SAMPLES:
+        if samples >= 4 * _MIN_SAMPLES and not quick:
             best = -math.inf
             for climb in _CLIMBS:
                 if (rate := self._cross_validate(start, climb)) <= best:

@@ -28,7 +28,9 @@ class Address:
             if url.scheme != "tcp" or not url.hostname or url.port is None or url.path.strip("/"):
                 raise ValueError
         except ValueError:
-            raise E2EError(f"the endpoint is {endpoint!r}; expected the form {DEFAULT_ENDPOINT}") from None
+            raise E2EError(
+                f"the endpoint is {endpoint!r}; expected the form {DEFAULT_ENDPOINT}"
+            ) from None
         host = "127.0.0.1" if url.hostname == "localhost" else url.hostname
         if not keys and not _is_loopback(host):
             raise E2EError(
@@ -38,7 +40,11 @@ class Address:
         return cls(host, url.port, Path(keys).expanduser() if keys else None)
 
     def __str__(self) -> str:
-        return f"tcp://[{self.host}]:{self.port}" if ":" in self.host else f"tcp://{self.host}:{self.port}"
+        return (
+            f"tcp://[{self.host}]:{self.port}"
+            if ":" in self.host
+            else f"tcp://{self.host}:{self.port}"
+        )
 
 
 def optional_address(endpoint: str | None, keys: str | os.PathLike[str] | None) -> Address | None:

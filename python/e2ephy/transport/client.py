@@ -41,7 +41,10 @@ class LinkClient:
     """
 
     def __init__(
-        self, address: Address, role: Literal["trainer", "observer"], patience_seconds: float = math.inf
+        self,
+        address: Address,
+        role: Literal["trainer", "observer"],
+        patience_seconds: float = math.inf,
     ) -> None:
         self._address, self._role, self._patience = address, role, patience_seconds
         self._peer = Peer(address, lambda: Hello(kind=role), self._handle)
@@ -104,9 +107,15 @@ class LinkClient:
                     if (result := attempt(again)) is not None:
                         return result
                 if now - started > self._patience:
-                    raise E2EError(f"gave up after {self._patience:g} s of waiting for {obstacle or purpose}")
+                    raise E2EError(
+                        f"gave up after {self._patience:g} s of waiting for {obstacle or purpose}"
+                    )
                 reason = obstacle or purpose
-                if now - started > min(2 if obstacle else 10, self._patience) and reason != announced and self._role == "trainer":
+                if (
+                    now - started > min(2 if obstacle else 10, self._patience)
+                    and reason != announced
+                    and self._role == "trainer"
+                ):
                     _log.info("Waiting for %s.", announced := reason)
                 self._news.wait(0.1)
 
@@ -172,7 +181,9 @@ class LinkClient:
             for index in missing[: max(0, _WINDOW - len(flying))]:
                 self._ticket += 1
                 self._awaited[self._ticket] = index
-                self._peer.send(Probe(kind="probe", ticket=self._ticket, body=symbol_bytes(frames[index])))
+                self._peer.send(
+                    Probe(kind="probe", ticket=self._ticket, body=symbol_bytes(frames[index]))
+                )
                 self.channel_uses += frames[index].size
             return None
 

@@ -97,7 +97,9 @@ class Samples(_Message):
     ticket: Ticket = 0
 
 
-Message = TransmitterStatus | ReceiverStatus | Hello | LinkState | Bare | ModelFile | Probe | Samples
+Message = (
+    TransmitterStatus | ReceiverStatus | Hello | LinkState | Bare | ModelFile | Probe | Samples
+)
 _ADAPTER: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
 
 
@@ -125,5 +127,7 @@ def decode(parts: list[bytes]) -> Message:
     if isinstance(message, Probe | Samples):
         unit = 16 if message.kind == "pair" else 8
         if len(parts[2]) % unit or not 0 < len(parts[2]) <= unit * MAX_PROBE_SYMBOLS:
-            raise E2EError(f"a body of {len(parts[2])} bytes is not 1 to {MAX_PROBE_SYMBOLS} symbols")
+            raise E2EError(
+                f"a body of {len(parts[2])} bytes is not 1 to {MAX_PROBE_SYMBOLS} symbols"
+            )
     return message.model_copy(update={"body": parts[2]})

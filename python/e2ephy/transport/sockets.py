@@ -139,7 +139,9 @@ class Peer:
             socket.connect(str(self._address))
         except zmq.ZMQError as error:
             context.destroy(0)
-            raise E2EError(f"cannot connect to {self._address}: {zmq.strerror(error.errno)}") from None
+            raise E2EError(
+                f"cannot connect to {self._address}: {zmq.strerror(error.errno)}"
+            ) from None
         self._stopping.clear()
         self._thread = threading.Thread(target=self._run, args=(socket,), daemon=True)
         self._thread.start()

@@ -37,7 +37,14 @@ class Resampler:
         known = self._forgotten + len(history) - _HALF + self._delays.min()
         count = max(0, int(np.ceil(known / self._step)) - self._produced)
         out = _read(
-            history, self._forgotten, self._produced, count, self._step, self._delays, self._gains, _interpolator()
+            history,
+            self._forgotten,
+            self._produced,
+            count,
+            self._step,
+            self._delays,
+            self._gains,
+            _interpolator(),
         )
         self._produced += count
         needed = int(self._produced * self._step - self._delays.max()) - _HALF - 1
@@ -59,7 +66,10 @@ def _read(
 ) -> np.ndarray:
     out = np.zeros(count, np.complex64)
     margin = 2 * _HALF
-    real, imag = np.zeros(len(history) + 2 * margin, np.float32), np.zeros(len(history) + 2 * margin, np.float32)
+    real, imag = (
+        np.zeros(len(history) + 2 * margin, np.float32),
+        np.zeros(len(history) + 2 * margin, np.float32),
+    )
     for n in range(len(history)):
         real[margin + n], imag[margin + n] = history[n].real, history[n].imag
     for path in range(len(delays)):
@@ -70,6 +80,8 @@ def _read(
             if first >= 0:
                 at = 2 * _HALF * int((time - whole) * _PHASES + 0.5)
                 weights = load(taps, at)
-                value = complex(total(weights * load(real, first)), total(weights * load(imag, first)))
+                value = complex(
+                    total(weights * load(real, first)), total(weights * load(imag, first))
+                )
                 out[n] += gains[path] * value
     return out

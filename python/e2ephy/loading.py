@@ -8,12 +8,13 @@ from e2ephy.errors import E2EError
 from e2ephy.model.classical import DESIGNS, classical
 from e2ephy.model.file import MAX_BYTES
 from e2ephy.model.model import Model
+from e2ephy.recording.points import SUFFIXES, read_points
 
 ModelSource = str | os.PathLike[str] | Model
 
 
 def load(path_or_name: ModelSource) -> Model:
-    """Return the model in a file, or a classical design such as "qam64", "psk8" or "apsk32"."""
+    """Return a model file, a table of points, or a classical design such as "qam64" or "psk8"."""
     if isinstance(path_or_name, Model):
         return path_or_name
     text = os.fspath(path_or_name)
@@ -22,12 +23,14 @@ def load(path_or_name: ModelSource) -> Model:
     if name in DESIGNS and not path.is_file():
         return classical(name)
     try:
+        if path.suffix.lower() in SUFFIXES:
+            return read_points(path)
         with path.open("rb") as file:
             return Model.from_bytes(file.read(MAX_BYTES + 1))
     except FileNotFoundError:
         raise E2EError(
             f"no model {text!r}: it is neither a file nor a classical design "
-            "(qam4 to qam4096, psk2 to psk64, apsk16, apsk32)"
+            "(qam4 to qam4096, psk2 to psk64, apsk16, apsk32, hamming74, hamming84, or a repetition such as qam16x2)"
         ) from None
     except OSError as error:
         raise E2EError(f"cannot read the model {text!r}: {error.strerror}") from None

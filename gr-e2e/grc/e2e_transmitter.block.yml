@@ -1,0 +1,87 @@
+id: e2e_transmitter
+label: E2E Transmitter
+category: '[Learned Modulation]'
+flags:
+- python
+parameters:
+- id: model
+  label: Model
+  dtype: string
+  default: qam64
+- id: sps
+  label: Samples a symbol
+  dtype: int
+  default: '2'
+- id: code
+  label: Outer code
+  dtype: enum
+  default: '''none'''
+  options:
+  - '''none'''
+  - '''convolutional'''
+  option_labels:
+  - None
+  - Convolutional, rate 1/2
+- id: endpoint
+  label: Collector endpoint
+  dtype: string
+  default: ''
+- id: keys
+  label: Keys folder
+  dtype: string
+  default: ''
+  hide: part
+- id: probe_share
+  label: Probe share (0 to 1)
+  dtype: real
+  default: '0.25'
+  hide: part
+- id: burst
+  label: Bursts (UHD tags)
+  dtype: bool
+  default: 'False'
+  hide: part
+inputs:
+- domain: stream
+  dtype: byte
+  label: bytes
+  optional: true
+- domain: message
+  id: pdus
+  optional: true
+outputs:
+- domain: stream
+  dtype: complex
+  label: out
+asserts:
+- ${ 2 <= sps <= 8 }
+- ${ 0 < probe_share < 1 }
+templates:
+  imports: from gnuradio import e2e
+  make: |-
+    e2e.transmitter(
+        model=${model},
+        sps=${sps},
+        code=${code},
+        endpoint=${endpoint},
+        keys=${keys},
+        probe_share=${probe_share},
+        burst=${burst})
+  callbacks:
+  - set_model(${model})
+documentation: |-
+  A complete transmitter: frames, checksums, pulse shaping and probes.
+
+  bytes: a stream of data. pdus: packets of data. out: samples at an rms of 0.15, which never
+  reach full scale. Idle frames fill any silence; with Bursts on, it stops instead and tags
+  tx_sob and tx_eob.
+
+  Model: a model file, or a classical design such as qam64, psk8 or apsk32.
+
+  Collector endpoint: where 'gr-e2e collect' listens, by default tcp://127.0.0.1:5750. Leave
+  it empty for no learning and no socket.
+
+  Keys folder: from 'gr-e2e keys'; needed off loopback.
+
+  Probe share: the most frames that the trainer may take from waiting data.
+file_format: 1

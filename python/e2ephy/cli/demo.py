@@ -1,0 +1,74 @@
+"""`gr-e2e demo`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from e2ephy.cli import options
+from e2ephy.cli.options import FOLDER, NUMBER, print_json, save_keeping_old
+from e2ephy.errors import E2EError
+
+
+@click.command()
+@click.option(
+    "--out", type=FOLDER, default="demo-output", help="Where model.safetensors and report.html go."
+)
+@click.option("--esn0-db", type=NUMBER, default=24, help="Es/N0 at full drive.")
+@click.option(
+    "--saturation", type=NUMBER, default=1.6, help="The amplifier's limit, in rms; 0 for none."
+)
+@click.option("--am-pm-rad", type=NUMBER, default=0.5, help="Its phase shift, deep in saturation.")
+@click.option("--phase-noise-rad", type=NUMBER, default=0.08, help="Drawn afresh for each symbol.")
+@click.option("--frequency-offset", type=NUMBER, default=0.01, help="In cycles a symbol.")
+@click.option("--clock-ppm", type=NUMBER, default=30)
+@click.option("--delay-samples", type=NUMBER, default=137.4)
+@options.seed_option
+@click.option(
+    "--endpoint", default="tcp://127.0.0.1:0", help="The collector's; port 0 is any free one."
+)
+@click.option(
+    "--max-error-ratio",
+    type=NUMBER,
+    help="Exit with status 3 if learned over QAM errors exceed this.",
+)
+@options.json_option
+@options.config_option
+def demo(
+    out: Path, endpoint: str, max_error_ratio: float | None, as_json: bool, **channel: Any
+) -> int:
+    """Watch a simulated link learn, then measure it against 64-QAM.
+
+    It runs the collector, the trainer and a flowgraph as separate processes, with no radio.
+    """
+    from e2ephy.channels.settings import ChannelSettings
+    from e2ephy.cli.demo_run import run_demo
+    from e2ephy.cli.processes import gnuradio_version
+    from e2ephy.transport.address import Address
+
+    ChannelSettings(**channel | {"saturation": channel["saturation"] or None})
+    if channel["seed"] >= 2**31:
+        raise E2EError(f"--seed is {channel['seed']}; expected less than 2^31")
+    Address.parse(endpoint)
+    gnuradio_version()
+    options.prepare_output(out / "report.html")
+    result = run_demo(endpoint, channel)
+
+    from e2ephy.cli.demo_report import report, verdict
+
+    save_keeping_old(out / "model.safetensors", result.learned.model.to_bytes())
+    save_keeping_old(out / "report.html", report(result, channel))
+    summary = result.summary()
+    if as_json:
+        print_json(
+            summary | {"model": str(out / "model.safetensors"), "report": str(out / "report.html")}
+        )
+    else:
+        click.echo("\n".join(["", *verdict(summary), f"The model and report.html are in {out}."]))
+    if not summary["data_intact"]:
+        raise E2EError("the bytes that arrived are not the bytes that were sent")
+    too_many = (
+        max_error_ratio is not None
+        and summary["learned"]["bler"] > max_error_ratio * summary["baseline"]["bler"]
+    )
+    return options.THRESHOLD_MISSED if too_many else 0

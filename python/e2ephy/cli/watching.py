@@ -1,0 +1,75 @@
+"""Showing a trainer's progress: a panel on a terminal, plain lines elsewhere, and a log."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from e2ephy.transport.client import LinkClient
+
+_log = logging.getLogger("e2ephy")
+
+
+class _Events(logging.Handler):
+    """Keeps the latest figures that the trainer logged, and appends each event to a file."""
+
+    def __init__(self, link: LinkClient, file: TextIO | None) -> None:
+        super().__init__()
+        self._link, self._file = link, file
+        self._latest: dict[str, Any] = {}
+
+    def figures(self) -> dict[str, Any]:
+        state = self._link.state
+        heard = state.receiver.figures if state.receiver else {}
+        drops = {name: state.figures.get(name) for name in ("unpaired", "dropped")}
+        return self._latest | {"channel_uses": self._link.channel_uses, **heard, **drops}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._latest |= record.args if isinstance(record.args, dict) else {}
+        if self._file:
+            event = {"time": round(time.time(), 3), "event": record.getMessage(), **self.figures()}
+            print(json.dumps(event), file=self._file, flush=True)
+
+    def panel(self) -> Any:
+        from rich.table import Table
+
+        figures, table = self.figures(), Table(box=None, padding=(0, 2), header_style="dim")
+        cells = {
+            "rate, bit": ("rate_bits", ".3f"),
+            "words wrong": ("bler", ".2%"),
+            "air time, uses": ("channel_uses", ","),
+            "swaps": ("swaps", ","),
+            "frames good": ("frames_good", ","),
+            "bad": ("frames_bad", ","),
+            "lost": ("frames_lost", ","),
+            "drops": ("dropped", ","),
+        }
+        for title in cells:
+            table.add_column(title, justify="right")
+        table.add_row(
+            *("-" if figures.get(k) is None else format(figures[k], f) for k, f in cells.values())
+        )
+        return table
+
+
+@contextmanager
+def watching(link: LinkClient, log: Path | None) -> Iterator[None]:
+    """Show the trainer's progress for the length of a `with` block."""
+    with ExitStack() as stack:
+        events = _Events(link, stack.enter_context(log.open("a")) if log else None)
+        _log.addHandler(events)
+        stack.callback(_log.removeHandler, events)
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.live import Live
+
+            stack.enter_context(
+                Live(
+                    console=Console(stderr=True), get_renderable=events.panel, redirect_stdout=False
+                )
+            )
+        yield

@@ -1,0 +1,193 @@
+"""What a link does to a signal, measured on aligned pairs and put in plain words."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from e2ephy.recording.alignment import Aligned
+from e2ephy.recording.correlation import correlate, fine_peak
+from e2ephy.recording.equalising import REACH, chunks, moments, windows
+
+_STUDIED = 2**16
+_BINS, _BIN_SAMPLES = 24, 12
+_AUDIBLE_DB = -35.0  # anything weaker, relative to the signal, is not worth a finding
+_FAR_ECHO = 2048
+
+
+def _db(power: float) -> float:
+    return 10 * math.log10(max(power, 1e-12))
+
+
+@dataclass
+class Diagnosis:
+    """Levels are in dB relative to the received signal. `curve` is (amplitude, gain) for AM/AM."""
+
+    figures: dict[str, float | bool | None] = field(default_factory=dict)
+    findings: list[str] = field(default_factory=list)
+    curve: tuple[np.ndarray, np.ndarray] = (np.zeros(0), np.zeros(0))
+
+
+def diagnose(pairs: Aligned, equalised: np.ndarray) -> Diagnosis:
+    """Study `pairs`, whose `y` gives `equalised` once its linear memory is removed."""
+    result = Diagnosis()
+    result.figures = {
+        "delay_samples": round(pairs.delay_samples, 2),
+        "gain_db": _db(abs(pairs.gain) ** 2),
+        "phase_deg": math.degrees(np.angle(pairs.gain)),
+        "frequency_offset": pairs.frequency_offset,
+        "clock_ppm": pairs.clock_ppm,
+        "swapped_iq": pairs.swapped,
+    }
+    for holds, text in (
+        (pairs.swapped, "Swapped I and Q: the received rails are exchanged."),
+        (
+            pairs.frequency_offset,
+            f"Frequency offset: {pairs.frequency_offset:.3g} cycles a sample.",
+        ),
+        (pairs.clock_ppm, f"Clock offset: {pairs.clock_ppm:.1f} ppm."),
+        (
+            pairs.repeats > 1.05,
+            f"Looped: the sent file plays {pairs.repeats:.1f} times in the samples that were read.",
+        ),
+        (pairs.dropped, f"Not finite: {pairs.dropped} samples were dropped."),
+    ):
+        if holds:
+            result.findings.append(text)
+    _linear_faults(pairs[:_STUDIED], result)
+    _amplifier(pairs, equalised, result)
+    return result
+
+
+def _linear_faults(pairs: Aligned, result: Diagnosis) -> None:
+    """Regress y on ever more functions of x, and see how much each group explains."""
+    x, turn = pairs.x, pairs.carrier / abs(pairs.carrier)
+    power = abs(x) ** 2 / np.max(abs(x) ** 2)
+    groups = {
+        "signal": [x],
+        "dc": [np.ones(len(x)), turn.conj()],
+        "image": [windows(x.conj(), 8), windows(x.conj(), 8) * turn[:, None].conj() ** 2],
+        "memory": [windows(x, REACH)],
+        "distortion": [x * power**k for k in (1, 2, 3)],
+    }
+    parts = [part for group in groups.values() for part in group]
+    gram = moments([*parts, pairs.y])
+    left, used, levels = gram[-1, -1].real, 0, {}
+    for name, group in groups.items():
+        added = sum(1 if part.ndim == 1 else part.shape[1] for part in group)
+        used += added
+        weights = np.linalg.solve(gram[:used, :used] + 1e-6 * np.eye(used), gram[:used, -1])
+        before, left = left, (gram[-1, -1] - gram[-1, :used] @ weights).real
+        levels[name] = before - left, added
+    error = pairs.y - np.concatenate(
+        [rows @ weights.astype(np.complex64) for rows in chunks(parts)]
+    )
+    noise = float(np.mean(abs(error[REACH:-REACH]) ** 2))
+    # In an oversampled signal, neighbouring errors are alike, so chance explains more.
+    likeness = max(
+        1.0,
+        float(np.sum(abs(correlate(error, x)[_FAR_ECHO // 8 : _FAR_ECHO // 4]) ** 2))
+        / (_FAR_ECHO // 8)
+        / len(x)
+        / max(noise, 1e-12),
+    )
+    chance = likeness * noise / len(x)
+    found = {
+        n: _db(p)
+        for n, (p, k) in levels.items()
+        if p > (2 * k + 15) * chance and _db(p) > _AUDIBLE_DB
+    }
+    signal = sum(levels[name][0] for name in ("signal", "image", "memory"))
+    result.figures |= {"snr_db": _db(signal / max(noise, 1e-9))}
+    result.figures |= {
+        f"{name}_db": found.get(name) for name in ("dc", "image", "memory", "distortion")
+    }
+    if "dc" in found:
+        result.findings.append(f"DC offset: at {found['dc']:.0f} dB.")
+    _rails(pairs, "image" in found, result)
+    if "memory" in found:
+        result.findings.append(
+            f"Memory: echoes or filtering at {found['memory']:.0f} dB, which the equaliser removes."
+        )
+    echoes = abs(correlate(error, x)[: min(_FAR_ECHO, len(x) // 2)] / len(x)) ** 2
+    if echoes.max() > max(25 * chance, 10 ** (_AUDIBLE_DB / 10)) and echoes.argmax() > REACH:
+        result.findings.append(
+            f"Echo: at {_db(echoes.max()):.0f} dB, {echoes.argmax()} samples late, beyond the equaliser's reach."
+        )
+
+
+def _rails(pairs: Aligned, has_image: bool, result: Diagnosis) -> None:
+    """Compare the paths of I and of Q, at whichever end they differ more."""
+    result.figures |= {"iq_gain_db": 0.0, "iq_phase_deg": 0.0, "iq_skew_samples": 0.0}
+    if not has_image:
+        return
+    raw, sent = pairs.y * pairs.carrier, pairs.x * pairs.carrier
+    at_sender = [fine_peak(pairs.y, rail) for rail in (pairs.x.real + 0j, 1j * pairs.x.imag)]
+    at_receiver = [fine_peak(rail - rail.mean(), sent) for rail in (raw.real + 0j, 1j * raw.imag)]
+    (i_lag, i_gain), (q_lag, q_gain) = max(
+        at_sender,
+        at_receiver,
+        key=lambda r: (
+            abs(r[1][0] - r[0][0]) + abs(r[1][1] - r[0][1]) / (abs(r[1][1]) + abs(r[0][1]))
+        ),
+    )
+    ratio, skew = q_gain / (i_gain or 1e-9), q_lag - i_lag
+    gain_db, phase_deg = _db(abs(ratio) ** 2), math.degrees(np.angle(ratio))
+    result.figures |= {"iq_gain_db": gain_db, "iq_phase_deg": phase_deg, "iq_skew_samples": skew}
+    if abs(skew) > 0.05:
+        result.findings.append(
+            f"I/Q skew: Q {'lags' if skew > 0 else 'leads'} I by {abs(skew):.2f} samples."
+        )
+    if abs(skew) <= 0.05 or abs(gain_db) > 0.3 or abs(phase_deg) > 2:
+        result.findings.append(f"I/Q imbalance: {gain_db:+.1f} dB and {phase_deg:+.1f}°.")
+
+
+def _amplifier(pairs: Aligned, y: np.ndarray, result: Diagnosis) -> None:
+    """Measure the gain in bins of the sent amplitude."""
+    amplitude = abs(pairs.x)
+    bins = np.minimum((amplitude * _BINS / amplitude.max()).astype(int), _BINS - 1)
+    product = y * pairs.x.conj()
+    count, power, real, imag, energy = (
+        np.bincount(bins, values, _BINS)
+        for values in (None, amplitude**2, product.real, product.imag, abs(y) ** 2)
+    )
+    full = (count >= _BIN_SAMPLES) & (power > 0)
+    count, power, energy, gain = (
+        count[full],
+        power[full],
+        energy[full],
+        (real + 1j * imag)[full] / power[full],
+    )
+    doubt = np.sqrt(np.maximum(energy - abs(gain) ** 2 * power, 0) / count / power)
+    small = np.cumsum(count) <= max(count[0], count.sum() / 2)
+    gain /= np.average(gain[small], weights=power[small])
+    result.curve = np.sqrt(power / count), gain
+    # The highest amplitude at which the gain is known well enough to speak of.
+    top = max(np.flatnonzero(doubt < 0.03), default=None)
+    compression_db, turn_deg = (
+        (0.0, 0.0)
+        if top is None
+        else (-_db(abs(gain[top]) ** 2), math.degrees(np.angle(gain[top])))
+    )
+    result.figures |= {
+        "compression_db": compression_db,
+        "am_pm_deg": turn_deg,
+        "clipped_share": pairs.clipped,
+    }
+    if top is None:
+        return
+    where, margin = (
+        f"at {result.curve[0][top]:.1f} times the rms",
+        3 * math.hypot(doubt[top], doubt[small].min()),
+    )
+    if abs(compression_db) > 0.3 and abs(abs(gain[top]) - 1) > margin:
+        name, verb = ("Compression", "falls") if compression_db > 0 else ("Expansion", "rises")
+        result.findings.append(
+            f"{name} (AM/AM): the gain {verb} by {abs(compression_db):.1f} dB {where}."
+        )
+    if abs(turn_deg) > 2 and abs(math.radians(turn_deg)) > margin:
+        result.findings.append(f"AM/PM: the phase moves by {turn_deg:+.1f}° {where}.")
+    if pairs.clipped * len(y) > 10 and pairs.clipped > 1e-3 and compression_db > 0.1:
+        result.findings.append(
+            f"Clipping: {pairs.clipped:.1%} of the received values lie at the limit; lower the receive gain."
+        )

@@ -1,0 +1,88 @@
+"""Linear filters on aligned pairs: what the link did, and the equaliser that undoes it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from e2ephy.errors import E2EError
+from e2ephy.recording.alignment import Aligned
+
+REACH = 16  # taps on each side of the centre
+_FITTED = 2**16
+_CHUNK = 2**13
+# Like white noise 25 dB down, this holds the equaliser at unit gain where the signal has no power.
+_RIDGE = 3e-3
+
+
+def windows(series: np.ndarray, reach: int = REACH) -> np.ndarray:
+    """Return (N, 2 reach + 1): each sample's neighbours, earliest first, with zeros past the ends."""
+    return sliding_window_view(np.pad(series, reach), 2 * reach + 1)
+
+
+def chunks(parts: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Yield the matrix that has `parts`, (N,) or (N, k), side by side, some rows at a time."""
+    for start in range(0, len(parts[0]), _CHUNK):
+        yield np.column_stack([part[start : start + _CHUNK] for part in parts]).astype(np.complex64)
+
+
+def moments(parts: list[np.ndarray]) -> np.ndarray:
+    """Return the mean of the outer products of the rows of `parts`."""
+    return sum((rows.conj().T @ rows).astype(complex) for rows in chunks(parts)) / len(parts[0])
+
+
+def _inputs(pairs: Aligned, reach: int) -> list[np.ndarray]:
+    """Return the signal, its images at the transmitter and the receiver, and their two DCs."""
+    turn = pairs.carrier / abs(pairs.carrier)
+    series = (pairs.y, pairs.y.conj(), pairs.mirror())
+    return [*(windows(each, reach) for each in series), np.ones(len(turn)), turn.conj()]
+
+
+@dataclass(frozen=True)
+class Equaliser:
+    """A widely linear filter with unit gain, like the live receiver's."""
+
+    taps: np.ndarray
+
+    @classmethod
+    def fit(cls, pairs: Aligned) -> "Equaliser":
+        """Return the longest filter that earns its taps on `pairs`, which must be in order."""
+        pairs, best = pairs[:_FITTED], (np.inf, np.zeros(0))
+        for reach in (0, 4, REACH):
+            gram = moments([*_inputs(pairs, reach), pairs.x])
+            taps = np.zeros(len(gram) - 1, complex)
+            taps[reach] = 1
+            taps = np.linalg.solve(
+                gram[:-1, :-1] + _RIDGE * np.eye(len(taps)), gram[:-1, -1] + _RIDGE * taps
+            )
+            taps *= gram[-1, -1] / (gram[-1, :-1] @ taps)
+            noise = (taps.conj() @ gram[:-1, :-1] @ taps - gram[-1, -1]).real
+            cost = max(noise, 1e-6) * (1.01 ** bool(reach) + 4 * len(taps) / len(pairs.x))
+            best = min(best, (cost, taps), key=lambda each: each[0])
+        return cls(best[1].astype(np.complex64))
+
+    def __call__(self, pairs: Aligned) -> np.ndarray:
+        """Return the equalised `y`."""
+        return np.concatenate([rows @ self.taps for rows in chunks(_inputs(pairs, self.reach))])
+
+    @property
+    def reach(self) -> int:
+        """The taps on each side of the centre."""
+        return (len(self.taps) - 5) // 6
+
+    def to_json(self) -> list[list[float]]:
+        """Return the taps as [real, imaginary] pairs, for a model's origin."""
+        return self.taps.view(np.float32).reshape(-1, 2).tolist()
+
+    @classmethod
+    def from_json(cls, value: Any) -> "Equaliser":
+        """Return the equaliser that `to_json` described."""
+        try:
+            taps = np.array(value, np.float32).reshape(-1, 2).view(np.complex64)[:, 0]
+        except (ValueError, TypeError):
+            taps = np.zeros(0)
+        if len(taps) % 6 != 5 or not np.isfinite(taps).all():
+            raise E2EError("the model's equaliser is damaged")
+        return cls(taps)

@@ -1,0 +1,74 @@
+"""Probe frames in files, for a radio that cannot be on a live link."""
+
+import secrets
+from collections.abc import Iterator
+
+import numpy as np
+
+from e2ephy.dsp import frame
+from e2ephy.dsp.demodulator import Demodulator
+from e2ephy.dsp.header import PROBE_MODEL, Header, Kind
+from e2ephy.dsp.lock import Reception
+from e2ephy.dsp.pulse import Shaper
+from e2ephy.errors import E2EError
+from e2ephy.recording.alignment import MAX_PAIRS
+from e2ephy.recording.columns import Column
+
+_CHUNK = 2**18
+
+
+def probe_waveform(symbols: np.ndarray, sps: int) -> np.ndarray:
+    """Return frames that carry `symbols`, whose count `frame.PAYLOAD` must divide."""
+    shaper, run = Shaper(sps), secrets.randbits(32)
+    payloads = symbols.reshape(-1, frame.PAYLOAD)
+    # The last frame is a spare, so that a capture which stops with the file still has them all.
+    headers = [
+        Header(run, n, PROBE_MODEL, Kind.PROBE if n < len(payloads) else Kind.IDLE)
+        for n in range(len(payloads) + 1)
+    ]
+    bodies = (
+        frame.assemble(
+            frame.known_symbols(h.symbols(), h.number), payloads[h.number % len(payloads)]
+        )
+        for h in headers
+    )
+    return np.concatenate([shaper.shape(body) for body in bodies])
+
+
+def _probe_frames(column: Column, sps: int, stop: int) -> Iterator[Reception]:
+    demodulator = Demodulator(sps)
+    for start in range(0, stop, _CHUNK):
+        for reception in demodulator.push(column.read(start, min(start + _CHUNK, stop))):
+            if reception.intact and reception.header.kind == Kind.PROBE:
+                yield reception
+
+
+def probe_sps(sent: Column) -> int | None:
+    """Return the samples a symbol of a file from `probe_waveform`, or None for any other file."""
+    for sps in range(2, 9):
+        # Such a file is a whole number of frames, which rules out most others at no cost.
+        if sent.size % (frame.LENGTH * sps) == 0 and sent.size > frame.LENGTH * sps:
+            stop = 2 * frame.LENGTH * sps
+            if next(_probe_frames(sent, sps, stop), None):
+                return sps
+    return None
+
+
+def probe_pairs(sent: Column, received: Column, sps: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sent and received symbols of each probe frame in a raw capture."""
+    played = {each.header: each.payload for each in _probe_frames(sent, sps, sent.size)}
+    pairs, strangers = [], 0
+    for reception in _probe_frames(received, sps, received.size):
+        if reception.header not in played:
+            strangers += 1
+        elif len(pairs) < MAX_PAIRS // frame.PAYLOAD:
+            pairs.append((played[reception.header], reception.payload))
+        else:
+            break
+    if not pairs:
+        raise E2EError(
+            "the capture holds frames of another probe file"
+            if strangers
+            else f"no frames were found in the capture; it must have the probe file's {sps} samples a symbol"
+        )
+    return np.concatenate([x for x, _ in pairs]), np.concatenate([y for _, y in pairs])

@@ -1,0 +1,136 @@
+"""CSV, as instruments and spreadsheets save it."""
+
+import csv
+import itertools
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from e2ephy.errors import E2EError
+from e2ephy.recording.columns import Column, Contents
+
+MAX_ROWS = 2**22  # later rows are not read
+_PREAMBLE_LINES = 500
+_CHUNK_LINES = 2**16
+_DELIMITERS = (";", "\t", "|", ",", " ")  # a comma may be a decimal mark, so it comes late
+_BLANK = ' \t\r\n,;|"'
+_log = logging.getLogger("e2ephy")
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    cells = [
+        cell.strip()
+        for cell in next(
+            csv.reader([line.strip(" \r\n")], delimiter=delimiter, skipinitialspace=True), []
+        )
+    ]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _number(cell: str) -> complex | None:
+    text = re.sub(r"\s|^'", "", cell).replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    try:
+        return (
+            complex(re.sub(r"(?<=[\d.])[iI](\)?)$", r"j\1", text)) if text.lower() != "j" else None
+        )
+    except ValueError:
+        return None
+
+
+def _layout(lines: list[str]) -> tuple[str, int, list[int]]:
+    """Return the delimiter, the first line of data and the places of the numeric cells."""
+    filled = [(index, line) for index, line in enumerate(lines) if line.strip(_BLANK)]
+    if not filled:
+        raise E2EError("it is empty")
+    if "\0" in filled[0][1]:
+        raise E2EError("it is not UTF-8 text; save it as CSV UTF-8")
+    sample = [line for _, line in filled[-9:]]
+    delimiter = next(
+        (d for d in _DELIMITERS if 2 * sum(d in line.strip() for line in sample) > len(sample)), ";"
+    )
+
+    def shape(line: str) -> list[int]:
+        return [
+            place for place, cell in enumerate(_cells(line, delimiter)) if _number(cell) is not None
+        ]
+
+    shapes = [shape(line) for _, line in filled]
+    places = max(shapes[-9:], key=shapes[-9:].count)
+    if not places:
+        raise E2EError(f"it has no rows of numbers in its first {len(lines)} lines")
+    return delimiter, filled[shapes.index(places)][0], places
+
+
+def _slowly(
+    lines: list[str], first: int, delimiter: str, places: list[int]
+) -> Iterator[list[complex]]:
+    """Read any spelling of a number, and name the line that has none."""
+    for number, line in enumerate(lines, first):
+        if line.strip(_BLANK) and not line.lstrip().startswith("#"):
+            cells = _cells(line, delimiter)
+            values = [_number(cells[place]) if place < len(cells) else None for place in places]
+            if None in values:
+                raise E2EError(
+                    f"line {number} is cut short or is not {len(places)} numbers: {line.strip()[:60]!r}"
+                )
+            yield [value for value in values if value is not None]
+
+
+def _block(lines: list[str], first: int, delimiter: str, places: list[int]) -> np.ndarray:
+    quick = [
+        line if delimiter == "," else line.replace(",", ".") for line in lines if line.strip(_BLANK)
+    ]
+    with suppress(ValueError):
+        block = (
+            np.loadtxt(quick, np.float32, "#", delimiter.strip(" ") or None, ndmin=2)
+            if quick
+            else None
+        )
+        if block is not None and block.shape[1] == len(places):
+            return block
+    block = np.array(list(_slowly(lines, first, delimiter, places)), np.complex64).reshape(
+        -1, len(places)
+    )
+    return block if block.imag.any() else block.real
+
+
+def read_table(path: Path) -> Contents:
+    """Return the numeric columns, named by the row above them if there is one."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        start = list(itertools.islice(iter(lambda: file.readline(2**16), ""), _PREAMBLE_LINES))
+        delimiter, first, places = _layout(start)
+        lines, blocks = itertools.chain(start[first:], file), []
+        for number in range(first + 1, first + 1 + MAX_ROWS, _CHUNK_LINES):
+            if chunk := list(itertools.islice(lines, _CHUNK_LINES)):
+                blocks.append(_block(chunk, number, delimiter, places))
+        if file.read(1):
+            _log.warning("Only the first %d rows of %s are read.", MAX_ROWS, path)
+    above = [_cells(line.lstrip("#% "), delimiter) for line in start[:first] if line.strip(_BLANK)]
+    width = len(_cells(start[first], delimiter))
+    # The names are in the last row as wide as the data, unless that row only gives units.
+    headers = [
+        row
+        for row in above[-2:]
+        if len(row) == width and len({row[p] for p in places}) == len(places)
+    ]
+    if delimiter == "," and above and not headers and 1 < len(above[-1]) == width / 2:
+        raise E2EError(
+            "commas both part its columns and mark its decimals; save it with semicolons"
+        )
+    names = [
+        headers[-1][place] or str(index) if headers else str(index)
+        for index, place in enumerate(places)
+    ]
+    series = np.concatenate(blocks).T
+    return Contents(
+        [
+            Column.of(name, s if s.imag.any() else s.real)
+            for name, s in zip(names, series, strict=True)
+        ]
+    )

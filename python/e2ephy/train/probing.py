@@ -1,0 +1,47 @@
+"""What to send, so that the critic sees the channel where it matters."""
+
+from typing import Any
+
+import numpy as np
+
+from e2ephy.model.model import Model
+from e2ephy.model.power import Constraint, limit
+from e2ephy.train import starts
+
+
+def first_probes(
+    count: int, length: int, constraint: Constraint, rng: np.random.Generator
+) -> np.ndarray:
+    """Return words (count, n) that cover everywhere a codeword might go."""
+    taper = 0.93 if constraint == "average" else 0.1
+    return limit(starts.wide_probes(count, length, taper, rng), constraint)
+
+
+def probes_around(
+    codebook: np.ndarray,
+    count: int,
+    dither: float,
+    constraint: Constraint,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return `count` codewords, all equally often, with `dither` rms added to each I and Q."""
+    words = codebook[rng.permutation(np.resize(rng.permutation(len(codebook)), count))]
+    if dither:
+        words = words + dither * rng.standard_normal((count, 2 * codebook.shape[1])).view(complex)
+    return limit(words, constraint)
+
+
+def probes_for_a_file(
+    frames: int, symbols: int, model: Model | None, constraint: Any, rng: np.random.Generator
+) -> np.ndarray:
+    """Return one round of probes, (frames, symbols): around `model`, or else everywhere."""
+    if model is None:
+        return np.stack([first_probes(symbols, 1, constraint, rng)[:, 0] for _ in range(frames)])
+    dither = model.origin.get("dither") or 0.3 * starts.even_spacing(
+        model.messages, 2 * model.length
+    )
+    words = (
+        probes_around(model.codebook, symbols // model.length, dither, model.constraint, rng)
+        for _ in range(frames)
+    )
+    return np.stack([each.ravel() for each in words])

@@ -1,0 +1,49 @@
+"""Settings in YAML. Every value stays text, so that 1e6 is a number wherever one is expected."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from e2ephy.errors import E2EError
+
+_MAX_BYTES = 2**20
+_MAX_DEPTH = 4
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Return the file's mapping, with keys in snake case and without the empty or null values."""
+    with path.open("rb") as file:
+        data = file.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES:
+        raise E2EError(f"{path} is larger than the limit of {_MAX_BYTES} bytes for settings")
+    try:
+        root = yaml.compose(data, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise E2EError(f"{path} is not valid YAML: {error}") from None
+    if root is not None and not isinstance(root, yaml.MappingNode):
+        raise E2EError(f"{path} must hold lines of the form 'name: value'")
+    return _plain(root, path, 0) if root else {}
+
+
+def _plain(node: yaml.Node, path: Path, depth: int) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return node.value.strip()
+    if depth > _MAX_DEPTH or len(node.value) > 1000:
+        raise E2EError(
+            f"{path}, line {node.start_mark.line + 1}: too deep or too long for settings"
+        )
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, path, depth + 1) for item in node.value]
+    values = {}
+    for key, value in node.value:
+        name = re.sub(r"[-\s]+", "_", str(key.value).strip("- ").lower())
+        if name in values:
+            raise E2EError(f"{path}, line {key.start_mark.line + 1}: {name} is given twice")
+        values[name] = _plain(value, path, depth + 1)
+    return {
+        k: v
+        for k, v in values.items()
+        if not (isinstance(v, str) and v.lower() in ("", "~", "null", "none"))
+    }
