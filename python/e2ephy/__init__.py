@@ -9,11 +9,12 @@ from typing import Any
 _HOMES = {
     "E2EError": "errors",
     "Model": "model.model",
+    "compare": "studies.comparison",
     "estimate_mi": "train.estimate",
     "learn": "train.schedule",
     "load": "loading",
 }
-__all__ = ["E2EError", "Model", "estimate_mi", "learn", "load"]
+__all__ = ["E2EError", "Model", "compare", "estimate_mi", "learn", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -16,6 +16,8 @@ def explain(error: ValidationError) -> str:
     name = ".".join(map(str, first["loc"]))
     if first["type"] == "missing":
         return f"{name} is missing"
+    if first["type"] == "extra_forbidden":
+        return f"there is no setting named {name!r}"
     return f"{name} is {first['input']!r:.60}: {reason[0].lower()}{reason[1:]}"
 
 

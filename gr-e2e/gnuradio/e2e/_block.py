@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 import pmt
+from gnuradio import gr
 
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import End
-from gnuradio import gr
 
 Buffers = list[np.ndarray]
 Tags = Sequence[tuple[int, Any, Any]]  # (offset in the items, key, value)
@@ -129,5 +129,5 @@ def blob(data: bytes) -> Any:
 def unblob(vector: Any) -> bytes:
     """Return the bytes of a PMT vector of bytes."""
     if not pmt.is_u8vector(vector):
-        raise E2EError(f"expected a vector of bytes, and found {str(vector):.60}")
+        raise E2EError(f"expected a vector of bytes, and found {vector!s:.60}")
     return bytes(pmt.u8vector_elements(vector))

@@ -4,7 +4,6 @@ import ctypes
 from typing import Any
 
 import numpy as np
-
 from gnuradio import fec
 
 _CONSTRAINT, _POLYNOMIALS = 7, [109, 79]

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 import pmt
+from gnuradio.e2e._block import LARGE_BUFFER, Block, Buffers, unblob
+from gnuradio.e2e._names import LENGTH_TAG, MODEL_PORT, MODEL_TAG
 
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import RecentModels
 from e2ephy.link.taps import check_same_shape
 from e2ephy.loading import ModelSource, load
 from e2ephy.model.model import Model
-from gnuradio.e2e._block import LARGE_BUFFER, Block, Buffers, unblob
-from gnuradio.e2e._names import LENGTH_TAG, MODEL_PORT, MODEL_TAG
 
 
 def message_type(model: Model) -> type:

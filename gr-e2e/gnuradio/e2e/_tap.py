@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pmt
+from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers, blob
+from gnuradio.e2e._names import LENGTH_TAG, MODEL_PORT, MODEL_TAG, NUMBER_TAG
 
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import End
 from e2ephy.link.taps import Packet
 from e2ephy.model.model import Model
-from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers, blob
-from gnuradio.e2e._names import LENGTH_TAG, MODEL_PORT, MODEL_TAG, NUMBER_TAG
 
 MAX_PACKET_SYMBOLS = 2**22
 _OURS = (LENGTH_TAG, NUMBER_TAG, MODEL_TAG)

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
+from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers
 
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
-from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers
 
 
 class channel(Block):

@@ -1,9 +1,9 @@
 """The symbol-level decoder."""
 
 import numpy as np
+from gnuradio.e2e._symbols import DecodingBlock, message_type
 
 from e2ephy.loading import ModelSource, load
-from gnuradio.e2e._symbols import DecodingBlock, message_type
 
 
 class decoder(DecodingBlock):

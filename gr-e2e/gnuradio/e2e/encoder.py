@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import pmt
+from gnuradio.e2e._names import LENGTH_TAG, MODEL_TAG
+from gnuradio.e2e._symbols import WordBlock, message_type
 
 from e2ephy.loading import ModelSource, load
 from e2ephy.model.model import Model
-from gnuradio.e2e._names import LENGTH_TAG, MODEL_TAG
-from gnuradio.e2e._symbols import WordBlock, message_type
 
 
 class encoder(WordBlock):

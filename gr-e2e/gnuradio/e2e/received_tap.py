@@ -1,9 +1,10 @@
 """The tap between a user's own receiver and a decoder."""
 
+from gnuradio.e2e._tap import Tap
+
 from e2ephy.link.taps import ReceivedTap
 from e2ephy.loading import ModelSource, load
 from e2ephy.transport.address import optional_address
-from gnuradio.e2e._tap import Tap
 
 
 class received_tap(Tap):

@@ -5,15 +5,15 @@ import time
 
 import numpy as np
 import pmt
+from gnuradio import gr
+from gnuradio.e2e._block import LARGE_BUFFER, PRODUCED, Backlog, Block, Buffers, blob
+from gnuradio.e2e._code import ConvolutionalCode
+from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT
 
 from e2ephy.link.modem import Delivery, Receiver, warm_up
 from e2ephy.loading import ModelSource, load
 from e2ephy.transport.address import optional_address
 from e2ephy.transport.messages import Figures
-from gnuradio import gr
-from gnuradio.e2e._block import LARGE_BUFFER, PRODUCED, Backlog, Block, Buffers, blob
-from gnuradio.e2e._code import ConvolutionalCode
-from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT
 
 _STATUS, _SYMBOLS = pmt.intern("status"), pmt.intern("symbols")
 _GOOD_TAG = pmt.intern("payload_ok")

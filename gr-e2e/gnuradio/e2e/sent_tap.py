@@ -1,9 +1,10 @@
 """The tap between an encoder and a user's own transmitter."""
 
+from gnuradio.e2e._tap import Tap
+
 from e2ephy.link.taps import SentTap
 from e2ephy.loading import ModelSource, load
 from e2ephy.transport.address import optional_address
-from gnuradio.e2e._tap import Tap
 
 
 class sent_tap(Tap):

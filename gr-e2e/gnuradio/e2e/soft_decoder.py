@@ -1,9 +1,9 @@
 """The symbol-level soft decoder."""
 
 import numpy as np
+from gnuradio.e2e._symbols import DecodingBlock
 
 from e2ephy.loading import ModelSource, load
-from gnuradio.e2e._symbols import DecodingBlock
 
 
 class soft_decoder(DecodingBlock):

@@ -4,9 +4,8 @@ import time
 from typing import Any
 
 import pmt
-from PyQt5 import QtCore, QtWidgets
-
 from gnuradio.e2e._block import Block
+from PyQt5 import QtCore, QtWidgets
 
 _STATUS = pmt.intern("status")
 _WINDOW_SECONDS = 1.0

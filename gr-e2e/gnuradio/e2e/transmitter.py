@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 import pmt
+from gnuradio import gr
+from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers, unblob
+from gnuradio.e2e._code import ConvolutionalCode
+from gnuradio.e2e._names import PDU_PORT
 
 from e2ephy.errors import E2EError
 from e2ephy.link.modem import Transmitter, warm_up
 from e2ephy.loading import ModelSource, load
 from e2ephy.transport.address import optional_address
-from gnuradio import gr
-from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers, unblob
-from gnuradio.e2e._code import ConvolutionalCode
-from gnuradio.e2e._names import PDU_PORT
 
 _WAKE = pmt.intern("wake")
 _START, _END = pmt.intern("tx_sob"), pmt.intern("tx_eob")

@@ -1,10 +1,15 @@
 """The description of a simulated channel."""
 
+import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from e2ephy.errors import E2EError
 from e2ephy.validation import Settings
+from e2ephy.yamlfile import read_settings
 
 
 def _as_complex(value: Any) -> Any:
@@ -58,3 +63,30 @@ class ChannelSettings(Settings):
     gain_db: float = Field(0.0, ge=-200, le=200, description="Gain on signal and noise")
     adc_bits: int | None = Field(None, ge=1, le=24, description="Quantise and clip to ±1")
     seed: int = Field(0, ge=0, description="Seed of all that is random")
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "awgn": {},
+    "amplifier": {"saturation": 1.6, "am_pm_rad": 0.5},
+    "phase_noise": {"phase_noise_rad": 0.05},
+    "interferer": {"interferer_db": -14.0},
+}
+
+ChannelSource = str | os.PathLike[str] | Mapping[str, Any] | ChannelSettings
+
+
+def channel_settings(source: ChannelSource, **changes: Any) -> ChannelSettings:
+    """Return the settings of a preset's name, a YAML file or a mapping, with `changes` made."""
+    if isinstance(source, ChannelSettings):
+        values = source.model_dump()
+    elif isinstance(source, Mapping):
+        values = dict(source)
+    elif (name := os.fspath(source).lower().replace("-", "_")) in PRESETS:
+        values = PRESETS[name]
+    elif (path := Path(source).expanduser()).is_file():
+        values = read_settings(path)
+    else:
+        raise E2EError(
+            f"the channel {os.fspath(source)!r} is neither a YAML file nor one of {', '.join(PRESETS)}"
+        )
+    return ChannelSettings(**values | changes)

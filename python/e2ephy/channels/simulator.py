@@ -7,9 +7,9 @@ import numpy as np
 
 from e2ephy.channels import impairments
 from e2ephy.channels.impairments import phasors
-from e2ephy.dsp.resampling import Resampler
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.dsp.pulse import TX_RMS
+from e2ephy.dsp.resampling import Resampler
 from e2ephy.errors import E2EError
 
 _RAYS = 32

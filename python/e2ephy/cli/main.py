@@ -17,6 +17,7 @@ _SUBCOMMANDS = (
     "publish",
     "inspect",
     "evaluate",
+    "study",
     "probe",
     "export",
     "grc",

@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,6 @@ import click
 
 from e2ephy.errors import E2EError
 from e2ephy.transport.address import DEFAULT_ENDPOINT
-
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 THRESHOLD_MISSED = 3  # an exit status
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -99,6 +97,47 @@ def link_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return click.option("--endpoint", default=DEFAULT_ENDPOINT, help="The collector's address.")(
         keys(command)
     )
+
+
+def method_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that say how errors are counted."""
+    for option in (
+        seed_option,
+        click.option(
+            "--ldpc",
+            metavar="gr-fec|FILE",
+            help="Judge behind gr-fec's rate-1/2 LDPC code, or an alist file's.",
+        ),
+        click.option("--sps", type=COUNT, default=4, help="The modem's samples a symbol."),
+        click.option(
+            "--modem", is_flag=True, help="Go through the whole modem, not just the channel."
+        ),
+        click.option(
+            "--target-bler",
+            type=NUMBER,
+            default=0.01,
+            help="The error rate at which designs are compared.",
+        ),
+        click.option(
+            "--max-words",
+            type=COUNT,
+            help="Give up on a level after this many. By default 1e9; 3e7 with a modem or code; 1e6 live.",
+        ),
+        click.option("--errors", type=COUNT, default=400, help="Errors to count at each level."),
+    ):
+        command = option(command)
+    return command
+
+
+def print_table(rows: Sequence[Sequence[Any]]) -> None:
+    """Print rows in aligned columns."""
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo(
+            "  ".join(
+                str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)
+            ).rstrip()
+        )
 
 
 def print_json(value: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from e2ephy.evaluate.emissions import Emissions, spectrum
 from e2ephy.evaluate.figures import COLOURS, literal, panels
 from e2ephy.model.decoder import as_real
 from e2ephy.model.labels import has_bits
@@ -101,28 +102,80 @@ def learning_curves(
     return figure
 
 
-def spectrum(samples: np.ndarray, size: int = 512) -> tuple[np.ndarray, np.ndarray]:
-    """Return frequencies in cycles a sample, rising, and the power density at each."""
-    size = min(size, len(samples))
-    segments = samples[: len(samples) // size * size].reshape(-1, size)[:512] * np.blackman(size)
-    density = np.mean(abs(np.fft.fft(segments)) ** 2, 0) / np.sum(np.blackman(size) ** 2)
-    return np.fft.fftshift(np.fft.fftfreq(size)), np.fft.fftshift(density) + 1e-20
+def curves(points: Mapping[str, Sequence[Mapping[str, Any]]], target: float) -> Figure:
+    """Draw each design's error rates, with their intervals, and its information against Eb/N0."""
+    labels = {
+        "bler": "block error rate",
+        "ber": "bit error rate",
+        "mi_bits": "MI, bit a word",
+        "gmi_bits": "GMI, bit a word",
+    }
+    if any(point["coded_bler"] is not None for each in points.values() for point in each):
+        labels = {"coded_bler": "LDPC block error rate"} | {
+            k: v for k, v in labels.items() if k != "bler"
+        }
+    figure, axes = panels(2, 2)
+    for (key, label), each in zip(labels.items(), axes, strict=True):
+        for index, (name, rows) in enumerate(points.items()):
+            rows = [row for row in rows if row[key] and row["ebn0_db"] is not None]
+            levels, colour = [row["ebn0_db"] for row in rows], COLOURS[index % len(COLOURS)]
+            style = ":" if name.endswith("nearest point") else "-"
+            each.plot(
+                levels,
+                [row[key] for row in rows],
+                style,
+                marker="o",
+                ms=3,
+                color=colour,
+                label=literal(name),
+            )
+            each.vlines(
+                levels,
+                *np.reshape([row[f"{key}_interval"] for row in rows], (-1, 2)).T,
+                color=colour,
+            )
+        if key.endswith("er") and any(line.get_xydata().size for line in each.lines):
+            each.set_yscale("log")
+        each.set(xlabel="Eb/N0, dB", ylabel=label)
+    axes[0].axhline(target, color="black", lw=0.8)
+    figure.legend(
+        *axes[0].get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=min(3, len(points)),
+        frameon=False,
+    )
+    return figure
+
+
+def spectra(emitted: Mapping[str, Emissions]) -> Figure:
+    """Draw each design's spectrum after the amplifier."""
+    figure, (axes,) = panels(1, 1, 7, 3.6)
+    for name, each in emitted.items():
+        axes.plot(each.frequencies, each.density_db, lw=1, label=literal(name))
+    axes.set(
+        xlabel="frequency, in symbol rates",
+        ylabel="power density, dB",
+        xlim=(-2.5, 2.5),
+        ylim=(-80, 5),
+    )
+    axes.legend(frameon=False, fontsize=8, loc="upper right")
+    return figure
 
 
 def link(
     x: np.ndarray, y: np.ndarray, equalised: np.ndarray, curve: tuple[np.ndarray, np.ndarray]
 ) -> Figure:
     """Draw what a link does to `x`: its spectrum, its equalised samples, AM/AM and AM/PM."""
-    figure, (spectra, plane, gain, phase) = panels(2, 2)
+    figure, (power, plane, gain, phase) = panels(2, 2)
     for name, samples in (
         ("sent", x),
         ("received", y),
         ("error after the equaliser", equalised - x),
     ):
         frequencies, density = spectrum(samples)
-        spectra.plot(frequencies, 10 * np.log10(density), label=name, lw=1)
-    spectra.set(xlabel="frequency, cycles a sample", ylabel="power density, dB", title="Spectrum")
-    spectra.legend(frameon=False, fontsize=8)
+        power.plot(frequencies, 10 * np.log10(density), label=name, lw=1)
+    power.set(xlabel="frequency, cycles a sample", ylabel="power density, dB", title="Spectrum")
+    power.legend(frameon=False, fontsize=8)
     shown = slice(None, None, max(1, len(x) // 10_000))
     dots = {"s": 1.5, "alpha": 0.3, "linewidths": 0, "rasterized": True}
     plane.scatter(equalised[shown].real, equalised[shown].imag, **dots)

@@ -55,6 +55,11 @@ def repeated(name: str, times: int) -> np.ndarray:
     return np.tile(DESIGNS[name]()[:, None], times)
 
 
+def side_by_side(points: int, uses: int) -> np.ndarray:
+    """Return uncoded QAM as a block code: its own bits in each of several `uses`."""
+    return np.stack(np.meshgrid(*[qam(points)] * uses, indexing="ij"), -1).reshape(-1, uses)
+
+
 # DVB-S2's constellations for code rate 3/4: each label's ring, and its angle in steps of 7.5°.
 _APSK16 = (6, -6, 18, -18, 2, -2, 22, -22, 10, -10, 14, -14, 6, -6, 18, -18)
 _APSK32 = (
@@ -71,6 +76,11 @@ DESIGNS: dict[str, Callable[[], np.ndarray]] = {
     "apsk32": partial(_apsk, (1, 2.84, 5.27), "1" * 8 + "2" * 8 + "10" * 4 + "2" * 8, _APSK32),
 }
 DESIGNS |= {f"{name}x{n}": partial(repeated, name, n) for name in DESIGNS for n in range(2, 9)}
+DESIGNS |= {
+    f"qam{2**b}^{n}": partial(side_by_side, 2**b, n)
+    for n in range(2, 9)
+    for b in range(1, 12 // n + 1)
+}
 DESIGNS |= {"hamming74": partial(hamming, False), "hamming84": partial(hamming, True)}
 
 

@@ -1,13 +1,12 @@
 """The decoder network as exported weights, run without PyTorch."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from e2ephy.errors import E2EError
 from e2ephy.model import kernels
-from e2ephy.model.labels import bits_per_message
+from e2ephy.model.labels import bits_per_message, has_bits
 
 MAX_PARTS = 16
 
@@ -67,29 +66,23 @@ class Decoder:
             return choices
         # Pooling adds at most log K to a logit, so only a smaller lead needs the exponentials.
         close = np.flatnonzero(leads < np.log(self.weights.shape[1]))
-        for rows, likelihoods in self._likelihoods(y[close]):
-            choices[close[rows]] = likelihoods.argmax(0)
+        choices[close] = kernels.decide_exactly(as_real(y[close]), self.affine, self.weights)
         return choices
 
-    def posterior_of(
-        self, messages: np.ndarray, y: np.ndarray, sharpness: float = 1.0
-    ) -> np.ndarray:
-        """Return P(message | word) for one message of each word, shaped (N,)."""
-        out = np.empty(len(y), np.float32)
-        for rows, likelihoods in self._likelihoods(y, sharpness):
-            out[rows] = likelihoods[
-                messages[rows], np.arange(likelihoods.shape[1])
-            ] / likelihoods.sum(0)
-        return out
+    def information(self, sent: np.ndarray, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
+        """Return (2, N): each word's terms of the MI and of the GMI, in bits, given what was `sent`.
 
-    def _likelihoods(
-        self, y: np.ndarray, sharpness: float = 1.0
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield stretches of `y` with their unnormalised posteriors (M, words), in little memory."""
-        step, weights = max(64, 2**17 // len(self.weights)), self.weights * np.float32(sharpness)
-        for start in range(0, len(y), step):
-            rows = slice(start, start + step)
-            yield rows, kernels.likelihoods(as_real(y[rows]), self.affine, weights)
+        Unless M is a power of two, the second row is NaN.
+        """
+        messages = len(self.weights)
+        bits = bits_per_message(messages) if has_bits(messages) else 0
+        weights = self.weights * np.float32(sharpness)
+        terms = np.log2(
+            kernels.beliefs(
+                as_real(y), self.affine, weights, sent.astype(np.int32, copy=False), bits
+            )
+        )
+        return terms + np.array([[np.log2(messages)], [bits or np.nan]], np.float32)
 
     def llr(self, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
         """Return log P(1) / P(0) for each bit, shaped (N, log2 M), with logits times `sharpness`."""

@@ -96,24 +96,38 @@ def decide(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> tuple[np.n
 
 
 @kernel
-def likelihoods(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return each message's posterior up to a factor for each word, shaped (M, N)."""
+def decide_exactly(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the most probable messages, with each message's units pooled."""
     messages, parts, width = weights.shape
-    out = np.empty((messages, len(y) + _TILE), np.float32)
+    choices = np.empty(len(y) + _TILE, np.float32)
     features = np.zeros((width, _TILE), np.float32)
     units = np.empty((parts * messages, _TILE), np.float32)
     for start in range(0, len(y), _TILE):
         _fill_features(y, start, affine, features)
         _fill_likelihoods(features, weights, units)
-        for m in range(messages):
-            for t in (0, WIDTH):
-                store(out, m * out.shape[1] + start + t, load(units, m * _TILE + t))
-    return out[:, : len(y)]
+        for t in (0, WIDTH):
+            state = spread(0), spread(0), spread(0)
+            for m in range(messages):
+                state = _rank(state, load(units, m * _TILE + t), m)
+            store(choices, start + t, state[0])
+    return choices[: len(y)].astype(np.int32)
+
+
+@inlined
+def _fold(units: np.ndarray, count: int, t: int) -> tuple[Lanes, Lanes]:
+    """Return the likelihoods of 0 and of 1 for the top bit of `count` messages, and sum it out."""
+    half = count // 2 * _TILE
+    zero = one = spread(0)
+    for place in range(t, half, _TILE):
+        low, high = load(units, place), load(units, half + place)
+        zero, one = zero + low, one + high
+        store(units, place, low + high)
+    return zero, one
 
 
 @kernel
 def bit_odds(y: np.ndarray, affine: np.ndarray, weights: np.ndarray, bits: int) -> np.ndarray:
-    """Return P(bit = 1) / P(bit = 0), shaped (N, bits), by folding the messages in halves."""
+    """Return P(bit = 1) / P(bit = 0), shaped (N, bits)."""
     messages, parts, width = weights.shape
     out, odds = np.empty((len(y), bits), np.float32), np.empty((bits, _TILE), np.float32)
     features = np.zeros((width, _TILE), np.float32)
@@ -122,14 +136,37 @@ def bit_odds(y: np.ndarray, affine: np.ndarray, weights: np.ndarray, bits: int) 
         count = _fill_features(y, start, affine, features)
         _fill_likelihoods(features, weights, units)
         for bit in range(bits):
-            half = (messages >> (bit + 1)) * _TILE
             for t in (0, WIDTH):
-                zero = one = spread(0)
-                for place in range(t, half, _TILE):
-                    low, high = load(units, place), load(units, half + place)
-                    zero, one = zero + low, one + high
-                    store(units, place, low + high)
+                zero, one = _fold(units, messages >> bit, t)
                 store(odds, bit * _TILE + t, one / zero)
             for t in range(count):
                 out[np.uintp(start + t), bit] = odds[bit, t]
     return out
+
+
+@kernel
+def beliefs(
+    y: np.ndarray, affine: np.ndarray, weights: np.ndarray, sent: np.ndarray, bits: int
+) -> np.ndarray:
+    """Return (2, N): the posterior of each `sent` message, and the product of its `bits`' own."""
+    messages, parts, width = weights.shape
+    out = np.ones((2, len(y) + _TILE), np.float32)
+    features, labels = np.zeros((width, _TILE), np.float32), np.zeros(_TILE, np.float32)
+    units = np.empty((parts * messages, _TILE), np.float32)
+    for start in range(0, len(y), _TILE):
+        count = _fill_features(y, start, affine, features)
+        _fill_likelihoods(features, weights, units)
+        for t in range(count):
+            labels[t], out[0, start + t] = sent[start + t], units[sent[start + t], t]
+        for t in (0, WIDTH):
+            whole, product, label = spread(0), spread(1), load(labels, t)
+            for m in range(messages):
+                whole += load(units, m * _TILE + t)
+            for bit in range(bits):
+                zero, one = _fold(units, messages >> bit, t)
+                half = messages >> (bit + 1)
+                product = maximum(product * if_greater(half, label, zero, one), 1e-30) / whole
+                label = if_greater(half, label, label, label - half)
+            store(out, start + t, load(out, start + t) / whole)
+            store(out, out.shape[1] + start + t, product)
+    return out[:, : len(y)]

@@ -42,29 +42,27 @@ def nearest_messages(codebook: np.ndarray, x: np.ndarray) -> np.ndarray:
     return messages
 
 
-def information(
-    model: Model, messages: np.ndarray, y: np.ndarray, n0: float | None = None
-) -> np.ndarray:
-    """Return log2 of M times the posterior of each sent message: the terms of the MI."""
-    posterior = model.decoder.posterior_of(messages, y, model.sharpness(n0))
-    return np.log2(posterior, dtype=float) + math.log2(model.messages)
+_ONES = label_bits(4096).sum(1, dtype=np.uint8)
+
+
+def wrong_bits(sent: np.ndarray, decided: np.ndarray) -> np.ndarray:
+    """Return, for each word that was decided wrongly, how many of its bits are."""
+    differences = sent ^ decided
+    return _ONES[differences[differences != 0]]
+
+
+def noise_hint(model: Model, messages: np.ndarray, y: np.ndarray) -> float | None:
+    """Return the noise variance to tell a classical design, as the receiver does, or else None."""
+    if model.n0 is None:
+        return None
+    error = (y[:8192] - model.codebook[messages[:8192]]).ravel()
+    return float(np.nanmean(abs(error) ** 2)) + 1e-9
 
 
 def score(model: Model, messages: np.ndarray, y: np.ndarray) -> Score:
-    """Score `y` (N, n) against the `messages` (N,) that were sent.
-
-    A classical design is told the noise level, as the receiver tells it.
-    """
-    n0 = None if model.n0 is None else float(np.mean(abs(y - model.encode(messages)) ** 2)) + 1e-9
-    errors = int((model.decode(y) != messages).sum())
-    bit_errors = gmi_bits = math.nan
-    if has_bits(model.messages):
-        margins = (
-            model.llr(y, n0) * (2 * label_bits(model.messages).astype(np.float32) - 1)[messages]
-        )
-        bit_errors = int((margins < 0).sum())
-        lost = np.log1p(np.exp(-np.clip(margins, -80, 80))).sum(dtype=float)
-        gmi_bits = model.bits - float(lost) / len(y) / math.log(2)
-    return Score(
-        len(y), errors, bit_errors, float(information(model, messages, y, n0).mean()), gmi_bits
-    )
+    """Score `y` (N, n) against the `messages` (N,) that were sent."""
+    wrong = wrong_bits(messages, model.decode(y))
+    terms = model.decoder.information(messages, y, model.sharpness(noise_hint(model, messages, y)))
+    mi_bits, gmi_bits = terms.mean(1, dtype=float).tolist()
+    bit_errors = int(wrong.sum()) if has_bits(model.messages) else math.nan
+    return Score(len(y), len(wrong), bit_errors, mi_bits, gmi_bits)

@@ -9,12 +9,9 @@ from e2ephy.errors import E2EError
 from e2ephy.model.model import Model
 from e2ephy.model.power import backoff_db, limit
 from e2ephy.model.scoring import Score, score
-from e2ephy.train.decoding import train_decoder
+from e2ephy.train.decoding import decoder_words, train_decoder
 from e2ephy.train.pairs import finite_rows, with_noise
 from e2ephy.transport.client import LinkClient
-
-DECODER_WORDS = 20_000
-_WORDS_PER_MESSAGE = 16
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,7 @@ class Bench:
     def with_trained_decoder(self, model: Model, drive_db: float = 0.0) -> Trial:
         """Return `model` scaled by `drive_db`, with a decoder trained on it, and its training words."""
         codebook = limit(model.codebook * 10 ** (drive_db / 20), model.constraint)
-        words = max(DECODER_WORDS, _WORDS_PER_MESSAGE * model.messages)
+        words = decoder_words(model.messages)
         (trial,) = self.trials([replace(model, codebook=codebook)], words * model.length)
         messages, y = trial.pooled()
         good = finite_rows(y, y)

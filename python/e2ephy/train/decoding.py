@@ -18,6 +18,11 @@ _RATE = 0.002
 _BATCH = 512
 
 
+def decoder_words(messages: int) -> int:
+    """Return how many undithered words any design's decoder is trained on, learned or classical."""
+    return max(20_000, 16 * messages)
+
+
 def cross_entropy(network: MixtureCritic, pairs: Pairs) -> Tensor:
     """Return the loss of telling from each y which of the batch's distinct words was sent.
 

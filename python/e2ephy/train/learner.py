@@ -24,8 +24,8 @@ from e2ephy.train.draws import Draws
 from e2ephy.train.encoders import Limits, as_complex
 from e2ephy.train.pairs import Pairs, Scaling, distinct
 from e2ephy.train.probing import first_probes, probes_around
-from e2ephy.train.reweighting import Reweighting
 from e2ephy.train.regression import regress
+from e2ephy.train.reweighting import Reweighting
 from e2ephy.train.search import Search
 from e2ephy.train.settings import Design
 

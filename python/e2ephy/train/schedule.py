@@ -146,7 +146,7 @@ def learn(
     )
     for size in sizes:
         learner.observe(*meter.exchange(learner.probes(size)))
-        last = learner.improve()
+        last = learner.improve(quick=not rounds)
         rounds.append({"channel_uses": meter.uses, "rate_bits": last.rate_bits})
         if progress:
             progress(rounds[-1])

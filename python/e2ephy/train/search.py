@@ -46,6 +46,11 @@ class Search:
         self._design, self._limits, self._draws = design, limits, draws
         self._critic, self._groups = critic, groups
         self._spreading = Spreading(mixture, limits, draws)
+        self._polishing = (
+            Spreading(mixture, limits, draws, flanks=True)
+            if mixture.bent and design.length == 1
+            else None
+        )
         self._spacing = starts.even_spacing(design.messages, 2 * design.length)
         self.rates = Reweighting(critic, groups, design.objective)
 
@@ -95,6 +100,10 @@ class Search:
 
     def _refine(self, start: Tensor, quick: bool) -> Tensor:
         """Climb the rate for as long as pairs that the climb did not see agree that it helps."""
+        if self._polishing and not quick:
+            start = self._polishing.anneal(
+                start[None], torch.zeros(1), self._design.objective, 200
+            )[0]
         samples = float(self.rates.appraise(start).effective_samples.median())
         if samples < _MIN_SAMPLES:
             return start

@@ -20,16 +20,22 @@ from e2ephy.train.starts import even_spacing
 _SHARPNESS = 0.4
 _NEIGHBOUR_NATS = 4.0
 _HEAT = 0.15
-_STEPS = 400
-_SCORES_PER_STEP = 2**18
+_SCORES_PER_STEP = 2**17
 _MAX_SCORES = 2**22
 
 
 class Spreading:
-    """The search under one critic."""
+    """The search under one critic.
 
-    def __init__(self, critic: MixtureCritic, limits: Limits, draws: Draws) -> None:
-        self._critic, self._limits, self._draws = critic, limits, draws
+    Args:
+        flanks: Test the flanks of each score instead of its centre. That is slower, and sees how
+            stretched or curved scores overlap.
+    """
+
+    def __init__(
+        self, critic: MixtureCritic, limits: Limits, draws: Draws, flanks: bool = False
+    ) -> None:
+        self._critic, self._limits, self._draws, self._flanks = critic, limits, draws, flanks
 
     def affordable(self, messages: int) -> int:
         """Return how many codebooks to anneal at once."""
@@ -46,13 +52,19 @@ class Spreading:
         return min(_SHARPNESS, _NEIGHBOUR_NATS / max(gap, 1e-6))
 
     def _posteriors(self, books: Tensor, sharpness: float, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the shares (S, K, R) of the parts of `rows`, and log posteriors (S, K, R, M)."""
+        """Return the shares (S, P, R) of P test points of `rows`, and log posteriors (S, P, R, M)."""
         parts = self._critic.parts(books.flatten(0, 1))
-        shares, centres, weights = (
+        shares, points = parts.share.detach().exp(), parts.centre
+        if self._flanks:
+            unit = torch.eye(points.shape[2], device=points.device)
+            axes = torch.linalg.solve_triangular(parts.shape, unit, upper=True).permute(3, 0, 1, 2)
+            points = torch.cat([points + axes, points - axes]).flatten(0, 1)
+            shares, sharpness = shares.repeat(2 * len(axes), 1) / (2 * len(axes)), 1.4 * sharpness
+        shares, points, weights = (
             each.unflatten(1, books.shape[:2]).transpose(0, 1)
-            for each in (parts.share.detach().exp(), parts.centre, parts.weights(sharpness))
+            for each in (shares, points, parts.weights(sharpness))
         )
-        scores = quadratic_features(centres[:, :, rows]).flatten(1, 2) @ weights.flatten(1, 2).mT
+        scores = quadratic_features(points[:, :, rows]).flatten(1, 2) @ weights.flatten(1, 2).mT
         scores = log_sum_exp(scores.unflatten(2, weights.shape[1:3]), 2).unflatten(
             1, (-1, len(rows))
         )
@@ -69,26 +81,29 @@ class Spreading:
         return (shares * right).sum((1, 2))
 
     def _row_count(self, books: Tensor) -> int:
-        return max(1, _MAX_SCORES // (books.shape[0] * books.shape[1] * self._critic.cost**2))
+        points = self._critic.cost * (2 * books.shape[2] if self._flanks else 1)
+        return max(1, _MAX_SCORES // (books.shape[0] * books.shape[1] * self._critic.cost * points))
 
     def _all_rows(self, books: Tensor) -> tuple[Tensor, ...]:
         return torch.arange(books.shape[1], device=books.device).split(self._row_count(books))
 
-    def anneal(self, books: Tensor, heats: Tensor, objective: Objective) -> Tensor:
+    def anneal(
+        self, books: Tensor, heats: Tensor, objective: Objective, steps: int = 300
+    ) -> Tensor:
         """Return `books` (S, M, 2n) after each is shaken by its heat (S,), near 1, and cooled."""
         _, messages, width = books.shape
         spacing = even_spacing(messages, width)
         shake = _HEAT * spacing * heats.to(books)[:, None, None]
         table = TableEncoder(books, self._limits)
-        for step in range(_STEPS):
+        for step in range(steps):
             books = table.codebook()
             if step % 25 == 0:
                 sharpness = self._sharpness(books[0])
             rows = self._draws.indices(messages, self._row_count(books))
             table.ascend(
                 self._value(books, objective, sharpness, rows).sum(),
-                0.4 * spacing * cosine(step, _STEPS),
-                max(0, 1 - 1.25 * step / _STEPS) * shake * self._draws.normal(*books.shape),
+                0.4 * spacing * cosine(step, steps),
+                max(0, 1 - 1.25 * step / steps) * shake * self._draws.normal(*books.shape),
             )
         return table.codebook().detach()
 

@@ -28,6 +28,7 @@ from e2ephy.transport.sockets import Peer
 _WINDOW = 8  # probe frames in flight
 _RETRY_SECONDS = 1.0
 _SILENCE_SECONDS = 1.5
+_ROUND_TRIP_SECONDS = 2.5  # from the transmitter's queue back to here
 _log = logging.getLogger("e2ephy")
 Result = TypeVar("Result")
 
@@ -52,8 +53,7 @@ class LinkClient:
         self._state, self._heard = LinkState(), -math.inf
         self._current: Model | None = None
         self._ticket = secrets.randbits(48)
-        self._awaited: dict[int, int] = {}  # tickets, and the frames that they stand for
-        self._answers: dict[int, np.ndarray] = {}
+        self._answers: dict[int, np.ndarray] = {}  # by ticket
         self._answered = 0  # the highest ticket that has come back
         self.channel_uses = 0
         """Symbols that have been handed to the transmitter, lost ones included."""
@@ -76,9 +76,9 @@ class LinkClient:
                 self._state, self._heard = message, time.monotonic()
             elif isinstance(message, ModelFile):
                 self._current = Model.from_bytes(message.body)
-            elif isinstance(message, Probe) and message.ticket in self._awaited:
-                self._answers[self._awaited[message.ticket]] = np.split(message.symbols, 2)[1]
-                self._answered = max(self._answered, message.ticket)
+            elif isinstance(message, Probe) and self._answered < message.ticket <= self._ticket:
+                self._answers[message.ticket] = np.split(message.symbols, 2)[1]
+                self._answered = message.ticket
             self._news.notify_all()
 
     def _obstacle(self) -> str | None:
@@ -154,37 +154,47 @@ class LinkClient:
         self._wait(attempt, "both ends to take the model")
 
     def exchange(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Send each of `frames` as a probe frame, in order, and return what was received.
+        """Send each of `frames` as a probe frame until it arrives, and return what was received."""
+        answers: dict[int, np.ndarray] = {}
+        began = time.monotonic()
+        while missing := [index for index in range(len(frames)) if index not in answers]:
+            tried = zip(
+                missing, self.exchange_once([frames[index] for index in missing]), strict=True
+            )
+            if arrived := {index: answer for index, answer in tried if answer is not None}:
+                answers, began = answers | arrived, time.monotonic()
+            elif time.monotonic() - began > self._patience:
+                raise E2EError(f"no probe frame has reached the receiver for {self._patience:g} s")
+            else:
+                _log.info("No probe frame is reaching the receiver; trying again.")
+        return [answers[index] for index in range(len(frames))]
 
-        A frame that is lost is sent again.
-        """
+    def exchange_once(self, frames: Sequence[np.ndarray]) -> list[np.ndarray | None]:
+        """Send `frames` as probe frames, in order. Return what was received, or None if lost."""
         with self._news:
-            self._awaited, self._answers = {}, {}
-            while len(self._answers) < len(frames):
-                self._wait_for_an_answer(frames)
-            return [self._answers[index] for index in range(len(frames))]
+            first = self._answered = self._ticket
+            self._answers = {}
+            while self._answered < first + len(frames):
+                # Frames arrive in order, so a ticket below the last one answered will never come.
+                self._await_answer(frames[self._ticket - first : self._answered + _WINDOW - first])
+            return [self._answers.get(first + 1 + index) for index in range(len(frames))]
 
-    def _wait_for_an_answer(self, frames: Sequence[np.ndarray]) -> None:
-        had, first_try = len(self._answers), True
+    def _await_answer(self, fresh: Sequence[np.ndarray]) -> None:
+        """Send `fresh` frames, and wait until any frame comes back or all must be lost."""
+        self.transmitter()
+        for symbols in fresh:
+            self._ticket += 1
+            self.channel_uses += symbols.size
+            self._peer.send(Probe(kind="probe", ticket=self._ticket, body=symbol_bytes(symbols)))
+        before, stirred = self._answered, time.monotonic()
 
-        def attempt(again: bool) -> bool | None:
-            nonlocal first_try
-            if len(self._answers) > had:
-                return True
+        def attempt(_: bool) -> bool | None:
+            nonlocal stirred
             sender = self._state.transmitter
-            if again and not first_try and sender and not sender.probes_waiting:
-                self._answered = self._ticket  # all that was in flight is lost
-            first_try = False
-            # Frames arrive in order, so a ticket below the last one answered will never come.
-            flying = {i for ticket, i in self._awaited.items() if ticket > self._answered}
-            missing = [i for i in range(len(frames)) if i not in self._answers and i not in flying]
-            for index in missing[: max(0, _WINDOW - len(flying))]:
-                self._ticket += 1
-                self._awaited[self._ticket] = index
-                self._peer.send(
-                    Probe(kind="probe", ticket=self._ticket, body=symbol_bytes(frames[index]))
-                )
-                self.channel_uses += frames[index].size
-            return None
+            if sender and sender.probes_waiting:
+                stirred = time.monotonic()
+            elif self._answered == before and time.monotonic() - stirred > _ROUND_TRIP_SECONDS:
+                self._answered = self._ticket
+            return self._answered > before or None
 
-        self._wait(attempt, "probe frames to reach the receiver")
+        self._wait(attempt, "the transmitter to send its probes")

@@ -1,0 +1,133 @@
+"""Rate against channel uses: ours, policy gradient, and a surrogate fitted to the pairs.
+
+Each point is a separate run with that budget. For each channel and budget, a baseline gets the
+best of its settings on a seed of its own, and is then run on the five seeds that all share.
+
+    python benchmarks/air_time.py [METHOD ...]
+"""
+
+import itertools
+import sys
+from collections.abc import Callable
+from functools import partial
+
+import harness
+import numpy as np
+from baselines import paper_update, policy_gradient, surrogate
+from known_channels import CASES, exact_rate
+from learner import best_rate
+
+import e2ephy
+from e2ephy.evaluate.figures import panels
+
+NAMES = ("awgn16", "amplifier64", "phase_noise64")
+SEEDS, TUNING_SEED, TARGET_BITS = range(5), 99, 0.02
+
+
+def _ours(channel: Callable, messages: int, budget: int, seed: int) -> np.ndarray:
+    return e2ephy.learn(channel, messages, budget=budget, seed=seed).codebook
+
+
+def _grid(**values: tuple) -> list[dict]:
+    return [dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())]
+
+
+# Each method's function, its budgets, and the settings to choose among.
+METHODS = {
+    "gr-e2e": (_ours, [2**k for k in range(8, 16)], [{}]),
+    "surrogate": (surrogate, [2**k for k in range(8, 16)], _grid(parts=(1, 3), steps=(150, 1000))),
+    "policy gradient": (
+        policy_gradient,
+        [2**k for k in range(14, 22)],
+        _grid(sigma=(0.06, 0.12, 0.2), rate=(0.004, 0.015), batch=(256,)),
+    ),
+}
+
+
+def rate(method: str, name: str, budget: int, seed: int, choice: dict) -> float:
+    """Return the exact rate of one run."""
+    channel, settings = CASES[name]
+
+    def run() -> float:
+        book = METHODS[method][0](
+            channel.black_box(seed), settings["messages"], budget, seed, **choice
+        )
+        return exact_rate(channel, book)
+
+    return harness.remembered(
+        "-".join(map(str, (method, name, budget, seed, *choice.values()))), run
+    )
+
+
+def gaps(method: str, name: str) -> dict[int, list[float]]:
+    """Return each budget's gaps to the best design, until policy gradient has met the target."""
+    _, budgets, choices = METHODS[method]
+    best, found = best_rate(name), {}
+    for budget in budgets:
+        choice = (
+            max(choices, key=partial(rate, method, name, budget, TUNING_SEED))
+            if choices[1:]
+            else {}
+        )
+        found[budget] = [best - rate(method, name, budget, seed, choice) for seed in SEEDS]
+        if method == "policy gradient" and np.median(found[budget]) <= TARGET_BITS:
+            break
+    return found
+
+
+def uses_needed(found: dict[int, list[float]]) -> float:
+    """Return the budget from which the median gap stays within the target, by interpolation."""
+    budgets, medians = np.log(list(found)), np.median(list(found.values()), axis=1)
+    short = np.flatnonzero(medians > TARGET_BITS)
+    if not len(short) or short[-1] == len(medians) - 1:
+        return np.inf if len(short) else min(found)
+    pair = [short[-1] + 1, short[-1]]
+    return float(np.exp(np.interp(TARGET_BITS, medians[pair], budgets[pair])))
+
+
+def main(methods: list[str]) -> None:
+    """Print the uses that each method needs, and draw the curves."""
+    figure, axes = panels(1, len(NAMES), 4.2, 3.6)
+    harness.header(["Channel", *methods])
+    for name, each in zip(NAMES, axes, strict=True):
+        best, needed = best_rate(name), []
+        for method in methods:
+            found = gaps(method, name)
+            low, middle, high = np.quantile(
+                best - np.array(list(found.values())), (0, 0.5, 1), axis=1
+            )
+            each.semilogx(list(found), middle, "o-", ms=3, label=method)
+            each.fill_between(list(found), low, high, alpha=0.2)
+            needed.append(f"{uses_needed(found):,.0f}")
+        each.axhline(best, color="black", lw=1, label="knows the channel")
+        each.axhline(best - TARGET_BITS, color="black", lw=1, ls=":", label="0.02 bit less")
+        each.set(
+            title=name,
+            xlabel="channel uses",
+            ylabel="exact MI, bit",
+            ylim=(best - 0.25, best + 0.02),
+        )
+        harness.row(name, *needed)
+    axes[0].legend(frameon=False, fontsize=8, loc="lower right")
+    harness.save_picture(figure, "air-time.png")
+
+
+def detached() -> None:
+    """Print what the first paper's update reaches with and without a gradient through the channel."""
+    channel = CASES["awgn16"][0]
+    for cut in (False, True):
+        books = (
+            harness.remembered_codebook(
+                f"paper-{cut}-{s}", partial(paper_update, channel, 16, s, cut)
+            )
+            for s in range(3)
+        )
+        print(
+            "y detached:" if cut else "through the channel:",
+            *(f"{exact_rate(channel, b):.3f}" for b in books),
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(METHODS))
+    detached()

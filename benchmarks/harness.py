@@ -1,0 +1,53 @@
+"""What the benchmarks share: one thread, results that survive an interruption, and tables."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+ROOT = Path(__file__).parents[1]
+PICTURES = ROOT / "docs" / "images"
+RESULTS = ROOT / "benchmark-output"
+
+
+def remembered(name: str, compute: Callable[[], Any]) -> Any:
+    """Return `compute()`, or what it gave before. Delete benchmark-output/ to start afresh."""
+    path = RESULTS / f"{name}.json"
+    if not path.exists():
+        from e2ephy.atomic import write_atomically
+
+        RESULTS.mkdir(exist_ok=True)
+        write_atomically(path, json.dumps(compute()).encode())
+    return json.loads(path.read_text())
+
+
+def remembered_codebook(name: str, compute: Callable[[], Any]) -> Any:
+    """The same, for a complex codebook."""
+    import numpy as np
+
+    return np.array(remembered(name, lambda: compute().view(np.float32).tolist()), np.float32).view(
+        np.complex64
+    )
+
+
+def row(*cells: Any) -> None:
+    """Print one row of a Markdown table."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(cells: Sequence[str]) -> None:
+    """Print the top of a Markdown table."""
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def save_picture(figure: Any, name: str) -> None:
+    """Write a figure for the docs."""
+    from e2ephy.evaluate.figures import render
+
+    PICTURES.mkdir(parents=True, exist_ok=True)
+    (PICTURES / name).write_bytes(render(figure))

@@ -1,0 +1,56 @@
+"""What a model puts on the air: its waveform's peaks, spectrum and leakage."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2ephy.channels.settings import ChannelSettings
+from e2ephy.dsp import frame
+from e2ephy.dsp.pulse import ROLLOFF
+from e2ephy.evaluate.media import ModemMedium
+from e2ephy.model.model import Model
+
+_SPS, _FRAMES = 8, 6
+
+
+def spectrum(samples: np.ndarray, size: int = 512) -> tuple[np.ndarray, np.ndarray]:
+    """Return frequencies in cycles a sample, rising, and the power density at each."""
+    size = min(size, len(samples))
+    segments = samples[: len(samples) // size * size].reshape(-1, size)[:512] * np.blackman(size)
+    density = np.mean(abs(np.fft.fft(segments)) ** 2, 0) / np.sum(np.blackman(size) ** 2)
+    return np.fft.fftshift(np.fft.fftfreq(size)), np.fft.fftshift(density) + 1e-20
+
+
+@dataclass(frozen=True)
+class Emissions:
+    """`papr_db` is exceeded by 1 sample in 10,000, before the amplifier; the rest are after it."""
+
+    papr_db: float
+    aclr_db: float  # the power in the channel over that in the worse neighbour of equal width
+    frequencies: np.ndarray  # in symbol rates
+    density_db: np.ndarray
+
+
+def emissions(model: Model, channel: ChannelSettings) -> Emissions:
+    """Simulate the modem's frames through the amplifier of `channel`, with nothing else."""
+    messages = np.random.default_rng(0).integers(
+        model.messages, size=(_FRAMES, frame.PAYLOAD // model.length)
+    )
+    amplifier = ChannelSettings(
+        **channel.model_dump(include={"saturation", "smoothness", "am_pm_rad"})
+    )
+    clean, amplified = (
+        np.concatenate([medium.waveform(model.encode(row).ravel()) for row in messages])
+        for medium in (ModemMedium(each, _SPS) for each in (ChannelSettings(), amplifier))
+    )
+    frequencies, density = spectrum(amplified)
+    bands = np.rint(frequencies * _SPS / (1 + ROLLOFF))
+    below, inside, above = (density[bands == band].sum() for band in (-1, 0, 1))
+    papr = np.quantile(abs(clean) ** 2, 1 - 1e-4) / np.mean(abs(clean) ** 2)
+    aclr_db = float(10 * np.log10(inside / max(below, above)))
+    return Emissions(
+        float(10 * np.log10(papr)),
+        aclr_db,
+        frequencies * _SPS,
+        10 * np.log10(density / density.max()),
+    )

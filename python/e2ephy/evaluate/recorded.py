@@ -1,0 +1,41 @@
+"""A model's errors on a recording of its own codewords."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from e2ephy.evaluate.counting import Effort, Run
+from e2ephy.evaluate.tally import Tally
+from e2ephy.model.model import Model
+from e2ephy.model.scoring import nearest_messages
+from e2ephy.recording.equalising import Equaliser
+from e2ephy.recording.pairs import Capture
+
+_STRETCHES = 16
+
+
+def score_recording(model: Model, capture: Capture) -> Tally:
+    """Score `capture`, through the equaliser that the model was trained with, if it has one."""
+    pairs = capture.pairs
+    x, y = pairs.x, pairs.y
+    if capture.kind == "waveform":
+        if "equaliser" in model.origin:
+            # Under skew, another recording may be aligned to the other rail, one sample away.
+            equaliser, tries = Equaliser.from_json(model.origin["equaliser"]), []
+            for lag in (0, -1, 1):
+                moved = np.roll(y, lag)
+                gain = np.complex64(np.vdot(x, moved) / np.vdot(x, x))
+                tries.append(
+                    equaliser(replace(pairs, y=moved / gain, carrier=pairs.carrier * gain))
+                )
+            y = min(tries, key=lambda each: float(np.mean(abs(each - x) ** 2)))
+        level = np.sqrt(np.mean(abs(model.codebook) ** 2))
+        x, y = level * x, level * y
+    x, y = (
+        each[: len(each) // model.length * model.length].reshape(-1, model.length)
+        for each in (x, y)
+    )
+    run, messages = Run(model, Effort(soft_words=len(x)), [0]), nearest_messages(model.codebook, x)
+    for rows in np.array_split(np.arange(len(x)), min(_STRETCHES, len(x))):
+        run.count(messages[rows], y[rows])
+    return run.tally

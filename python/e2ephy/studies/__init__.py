@@ -1,0 +1,1 @@
+"""Fair comparisons. They need both the learner and the simulated channels, so they sit above both."""

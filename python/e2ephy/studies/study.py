@@ -1,0 +1,139 @@
+"""Studies: learn and judge a model for each of many channels, sizes and seeds."""
+
+import itertools
+import logging
+import multiprocessing
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from e2ephy.atomic import write_atomically
+from e2ephy.channels.settings import ChannelSettings
+from e2ephy.errors import E2EError
+from e2ephy.model.model import Model
+from e2ephy.studies import baselines
+from e2ephy.studies.comparison import compare
+from e2ephy.studies.rig import Method, Rig
+from e2ephy.studies.store import Store
+
+_FIRST_BUDGET = 8192
+_log = logging.getLogger("e2ephy")
+
+
+class Job(NamedTuple):
+    """One point of a study. `design` holds arguments of `e2ephy.learn`."""
+
+    label: str
+    channel: ChannelSettings
+    design: dict[str, Any]
+    method: Method
+
+
+def learn_for_target(
+    channel: ChannelSettings, design: dict[str, Any], method: Method
+) -> tuple[Model, float]:
+    """Learn at the channel's own Es/N0 or, if it has none, where the model meets the target.
+
+    Returns the model and that level. Finding the level takes short runs that are thrown away.
+    """
+    from e2ephy.train.schedule import learn
+
+    rig, calls = Rig(method, channel, Store(None, None, False)), itertools.count()
+
+    def learn_at(esn0_db: float, **changes: Any) -> Model:
+        return learn(
+            lambda x: rig.exchange(x, esn0_db, next(calls)), seed=method.seed, **design | changes
+        )
+
+    esn0_db = channel.esn0_db
+    if esn0_db is None:
+        length = design.get("length", 1)
+        esn0_db = 3 * (design["messages"] - 1).bit_length() / length + (-5 if method.ldpc else 5)
+        for _ in range(3):
+            rough = learn_at(esn0_db, budget=max(_FIRST_BUDGET, 2 * design["messages"]) * length)
+            needed = rig.crossing(rough)
+            before, esn0_db = (
+                esn0_db,
+                min(esn0_db + 5, round(needed.ebn0_db + rig.offset_db(rough), 1) if needed else 99),
+            )
+            if abs(esn0_db - before) < 1:
+                break
+    return learn_at(esn0_db), esn0_db
+
+
+def run_job(job: Job) -> tuple[Job, dict[str, Any], bytes]:
+    """Return the job, its row of results and its model file."""
+    model, esn0_db = learn_for_target(job.channel, job.design, job.method)
+    comparison = compare(
+        model,
+        job.channel,
+        esn0_db=esn0_db,
+        baselines=baselines.suitable(model),
+        **job.method.model_dump(),
+    )
+    verdict, (point,) = comparison.verdict or {}, comparison.entries[0].points
+    row = {
+        "channel": job.label,
+        **job.design,
+        "seed": job.method.seed,
+        "id": model.name,
+        "channel_uses": model.origin["channel_uses"],
+    }
+    row |= {key: point[key] for key in ("esn0_db", "bler", "mi_bits", "gmi_bits")}
+    return (
+        job,
+        row | {key: verdict.get(key) for key in ("outcome", "against", "gain_db", "interval_db")},
+        model.to_bytes(),
+    )
+
+
+@contextmanager
+def _finishing(
+    jobs: list[Job], workers: int, dask: str | None
+) -> Iterator[Iterator[tuple[Job, dict[str, Any], bytes]]]:
+    """Give the results of `jobs` as they finish. Leaving the block stops the rest."""
+    if not jobs or (workers == 1 and not dask):
+        yield map(run_job, jobs)
+    elif dask:
+        try:
+            import distributed
+        except ImportError:
+            raise E2EError("a Dask cluster needs the dask extra: pip install '.[dask]'") from None
+        with distributed.Client(dask, timeout=20) as client:
+            yield (
+                future.result()
+                for future in distributed.as_completed(client.map(run_job, jobs, pure=False))
+            )
+    else:
+        with multiprocessing.get_context("spawn").Pool(
+            min(workers, len(jobs)), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+        ) as pool:
+            yield pool.imap_unordered(run_job, jobs)
+
+
+def run_study(
+    jobs: Sequence[Job], folder: Path, workers: int = 1, dask: str | None = None
+) -> list[dict[str, Any]]:
+    """Return a row for each job. Each row and model goes to `folder` at once, and is not made twice."""
+    store = Store(folder / "points", version("gr-e2e"), resume=True)
+
+    def key(job: Job) -> list[Any]:
+        return [job.label, job.channel.model_dump(), job.design, job.method.model_dump()]
+
+    left = [job for job in jobs if store.find(key(job)) is None]
+    _log.info("%d of %d points are left to do.", len(left), len(jobs))
+    with _finishing(left, workers, dask) as results:
+        for job, row, model in results:
+            write_atomically(folder / f"{row['id']}.safetensors", model)
+            store.keep(key(job), row)
+            _log.info(
+                "%s, %d messages, seed %d: %s.",
+                job.label,
+                row["messages"],
+                row["seed"],
+                row["outcome"] or "no verdict",
+            )
+    return [store.find(key(job)) for job in jobs]
