@@ -39,7 +39,7 @@ METHODS = {
     "policy gradient": (
         policy_gradient,
         [2**k for k in range(14, 22)],
-        _grid(sigma=(0.06, 0.12, 0.2), rate=(0.004, 0.015), batch=(256,)),
+        _grid(sigma=(0.03, 0.06, 0.12, 0.2), rate=(0.004, 0.015), batch=(256,)),
     ),
 }
 

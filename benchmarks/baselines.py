@@ -28,9 +28,15 @@ def _start(messages: int, length: int, draws: Draws) -> Tensor:
     return draws.tensor(as_real(starts.scattered(messages, length, draws.rng)))
 
 
-def _mlp(draws: Draws, *sizes: int) -> nn.Sequential:
+def mlp(draws: Draws, *sizes: int, relu: bool = False, biases: bool = True) -> nn.Sequential:
+    """Return dense layers of these `sizes`, seeded from `draws`."""
     torch.manual_seed(int(draws.rng.integers(2**31)))
-    layers = [layer for a, b in itertools.pairwise(sizes) for layer in (nn.Linear(a, b), nn.SiLU())]
+    activation = nn.ReLU() if relu else nn.SiLU()
+    layers = [
+        layer
+        for a, b in itertools.pairwise(sizes)
+        for layer in (nn.Linear(a, b, biases), activation)
+    ]
     return nn.Sequential(*layers[:-1])
 
 
@@ -87,7 +93,7 @@ def policy_gradient(
     channel uses train both ends.
     """
     draws, limits = Draws(seed), Limits("average")
-    table, receiver = nn.Parameter(_start(messages, 1, draws)), _mlp(draws, 2, 64, 64, messages)
+    table, receiver = nn.Parameter(_start(messages, 1, draws)), mlp(draws, 2, 64, 64, messages)
     sender_steps, receiver_steps = Adam([table]), Adam(receiver.parameters())
     sent, baseline, steps = torch.arange(batch) % messages, torch.zeros(messages), budget // batch
     for step in range(steps):
@@ -116,7 +122,7 @@ def surrogate(
     probes = first_probes(budget, 1, "average", draws.rng)
     x, y = (draws.tensor(as_real(each)) for each in (probes, channel(probes)))
     line = torch.linalg.lstsq(x, y).solution
-    spread, network = float((y - x @ line).std()), _mlp(draws, 2, 32, 32, 6 * parts)
+    spread, network = float((y - x @ line).std()), mlp(draws, 2, 32, 32, 6 * parts)
     with torch.no_grad():
         network[-1].weight *= 0.1
 
@@ -171,7 +177,7 @@ def paper_update(
     """The first paper's networks and schedule. Unless `detached`, GRADIENTS CROSS THE CHANNEL."""
     draws, rng = Draws(seed), torch.Generator().manual_seed(seed)
     encoder = DenseEncoder(draws.normal(messages, 2) / 2**0.5, Limits("average"), draws)
-    critic = _mlp(draws, 4, width, width, 1)
+    critic = mlp(draws, 4, width, width, 1)
     optimisers = {True: Adam(critic.parameters()), False: Adam(encoder.parameters())}
     for is_critic, batch, rate in _paper_schedule(shrink):
         with torch.set_grad_enabled(not is_critic):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pmt
-from gnuradio import gr
+from gnuradio import gr  # type: ignore[attr-defined]
 
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import End

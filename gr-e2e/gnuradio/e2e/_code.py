@@ -4,7 +4,7 @@ import ctypes
 from typing import Any
 
 import numpy as np
-from gnuradio import fec
+from gnuradio import fec  # type: ignore[attr-defined]
 
 _CONSTRAINT, _POLYNOMIALS = 7, [109, 79]
 _TAIL = _CONSTRAINT - 1

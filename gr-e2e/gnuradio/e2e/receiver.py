@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pmt
-from gnuradio import gr
+from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.e2e._block import LARGE_BUFFER, PRODUCED, Backlog, Block, Buffers, blob
 from gnuradio.e2e._code import ConvolutionalCode
 from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT

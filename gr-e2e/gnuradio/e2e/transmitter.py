@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pmt
-from gnuradio import gr
+from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers, unblob
 from gnuradio.e2e._code import ConvolutionalCode
 from gnuradio.e2e._names import PDU_PORT

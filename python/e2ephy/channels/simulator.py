@@ -1,13 +1,12 @@
 """The simulated channel, for the block and for symbol-level studies alike."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from e2ephy.channels import impairments
 from e2ephy.channels.impairments import phasors
-from e2ephy.channels.settings import ChannelSettings
+from e2ephy.channels.settings import ChannelSettings, channel_settings
 from e2ephy.dsp.pulse import TX_RMS
 from e2ephy.dsp.resampling import Resampler
 from e2ephy.errors import E2EError
@@ -16,19 +15,23 @@ _RAYS = 32
 _FADING_STEP = 0.005  # Doppler cycles between the points at which fading is evaluated
 
 
-class _PerSymbol:
-    """A random value for each symbol, held over the samples that lie closest to that symbol."""
+class _PhaseNoise:
+    """A phase for each symbol, held over the samples that lie closest to that symbol.
 
-    def __init__(self, draw: Callable[[int, float], np.ndarray], sps: int) -> None:
-        self._draw, self._sps = draw, sps
-        self._last = float(draw(1, 0.0)[0])
+    It is drawn afresh each time or, if it `walks`, added to the last.
+    """
+
+    def __init__(self, rms_rad: float, walks: bool, sps: int, rng: np.random.Generator) -> None:
+        self._rms_rad, self._walks, self._sps, self._rng = rms_rad, walks, sps, rng
+        self._last = rng.normal(0, rms_rad)
         self._held = np.full(sps - sps // 2, self._last)
 
     def take(self, count: int) -> np.ndarray:
         if (missing := count - len(self._held)) > 0:
-            values = self._draw(-(-missing // self._sps), self._last)
-            self._last = float(values[-1])
-            self._held = np.concatenate([self._held, np.repeat(values, self._sps)])
+            values = self._rms_rad * self._rng.standard_normal(-(-missing // self._sps))
+            if self._walks:
+                values = self._last + values.cumsum()
+            self._held, self._last = np.concatenate([self._held, values.repeat(self._sps)]), values[-1]
         taken, self._held = self._held[:count], self._held[count:]
         return taken
 
@@ -53,20 +56,8 @@ class Simulator:
         self._level = level or (1.0 if sps == 1 else TX_RMS)
         seeds = np.random.SeedSequence(settings.seed).spawn(4)
         self._noise, jitter, walk, rays = (np.random.Generator(np.random.SFC64(s)) for s in seeds)
-        self._phases = [
-            _PerSymbol(draw, self._sps)
-            for size, draw in (
-                (
-                    settings.phase_noise_rad,
-                    lambda n, _: jitter.normal(0, settings.phase_noise_rad, n),
-                ),
-                (
-                    settings.phase_walk_rad,
-                    lambda n, last: last + walk.normal(0, settings.phase_walk_rad, n).cumsum(),
-                ),
-            )
-            if size
-        ]
+        kinds = (settings.phase_noise_rad, False, jitter), (settings.phase_walk_rad, True, walk)
+        self._phases = [_PhaseNoise(rms, walks, self._sps, rng) for rms, walks, rng in kinds if rms]
         self._paths = None
         if settings.delay_samples or settings.clock_ppm or settings.echoes:
             paths = [(0.0, 1 + 0j), *settings.echoes]
@@ -91,7 +82,7 @@ class Simulator:
 
     def change(self, **values: float | None) -> None:
         """Change the noise, amplifier, carrier or interferer from the next sample on."""
-        self._settings = ChannelSettings(**self._settings.model_dump() | values)
+        self._settings = channel_settings(self._settings, **values)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """Return what arrives. Words (N, n) keep their shape if it `keeps_time`."""

@@ -73,6 +73,11 @@ def main() -> None:
         problem, status = error.format_message(), error.exit_code
     except E2EError as error:
         problem, status = str(error), 1
+    except ModuleNotFoundError as error:
+        problem, status = (
+            f"this needs {error.name}, which is not installed here; see 'gr-e2e doctor'",
+            1,
+        )
     except OSError as error:
         problem, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
     print("gr-e2e:", " ".join(problem.split()), file=sys.stderr)

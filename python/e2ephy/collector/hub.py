@@ -6,6 +6,7 @@ that and what is wanted. So the parts can start, stop and restart in any order.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from e2ephy.collector.pairing import Pairer
 from e2ephy.errors import E2EError
@@ -67,7 +68,7 @@ class Hub:
             "dropped": self._dropped,
             "trainers": int("trainer" in self._seats),
         }
-        ends = {role: seat.status for role, seat in self._seats.items() if role != "trainer"}
+        ends: dict[str, Any] = {role: seat.status for role, seat in self._seats.items() if role != "trainer"}
         training = self._is(peer, "trainer")
         return LinkState(wanted=self._wanted, training=training, figures=figures, **ends)
 

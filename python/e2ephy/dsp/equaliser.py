@@ -21,6 +21,7 @@ class Equaliser:
 
     def __init__(self, swapped: bool) -> None:
         self._main_tap = CENTRE_TAP + swapped * _TAPS
+        self._twin = slice((3 - swapped) * _TAPS, (4 - swapped) * _TAPS)
         self.forget()
 
     def forget(self) -> None:
@@ -39,8 +40,12 @@ class Equaliser:
         columns = np.vstack([u, v, u.conj(), v.conj(), dc, 0 * dc + 1, known], dtype=np.complex64)
         self._moments = _MEMORY * self._moments + moments(columns)
         self._symbols = _MEMORY * self._symbols + len(known)
-        # With no frequency offset the second filter can mimic the first, at twice the cost.
-        weights = sparse_fit(self._moments, self._symbols, self._main_tap, 2 * _TAPS)
+        # While the carrier hardly turns, the conjugate of the mirror is the signal itself. Taps on
+        # it would fit as well, and then turn the wrong way with the carrier.
+        allowed = np.ones(len(self._moments))
+        allowed[self._twin] = abs(frequency) * frame.BODY > 0.5
+        usable = self._moments * allowed * allowed[:, None]
+        weights = sparse_fit(usable, self._symbols, self._main_tap, 2 * _TAPS)
         weights *= self._moments[-1, -1] / (
             self._moments[-1, :-1] @ weights
         )  # unit gain, not MMSE's

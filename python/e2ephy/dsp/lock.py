@@ -102,4 +102,5 @@ class Lock:
             if not moved > enough:
                 break
         body = frontend.read_tiles(planes, self._filter, track, _BODY_TILES)
-        return track, body, *tracking.inspect(body, known)
+        n0, intact = tracking.inspect(body, known)
+        return track, body, n0, intact

@@ -4,7 +4,6 @@ import io
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 from matplotlib.figure import Figure
 
 from e2ephy.errors import E2EError
@@ -20,7 +19,7 @@ def panels(
     figure = Figure(figsize=(columns * width, rows * height), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False).ravel())
     for each in axes:
-        each.set_prop_cycle(matplotlib.cycler(color=COLOURS))
+        each.set_prop_cycle(color=COLOURS)
         each.spines[["top", "right"]].set_visible(False)
         each.grid(alpha=0.25)
     return figure, axes

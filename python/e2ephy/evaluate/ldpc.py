@@ -22,12 +22,8 @@ class LdpcCode:
     """
 
     def __init__(self, source: str) -> None:
-        found = (
-            path
-            for prefix in (sys.prefix, "/usr", "/usr/local")
-            if (path := Path(prefix, _GR_FEC_FILE)).is_file()
-        )
-        path = next(found, None) if source == GR_FEC else Path(source).expanduser()
+        installed = (Path(prefix, _GR_FEC_FILE) for prefix in (sys.prefix, "/usr", "/usr/local"))
+        path = next(filter(Path.is_file, installed), None) if source == GR_FEC else Path(source).expanduser()
         if path is None:
             raise E2EError(
                 "gr-fec's LDPC code comes with GNU Radio, which is not installed; give an alist file"

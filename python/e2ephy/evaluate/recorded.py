@@ -1,7 +1,5 @@
 """A model's errors on a recording of its own codewords."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from e2ephy.evaluate.counting import Effort, Run
@@ -20,15 +18,7 @@ def score_recording(model: Model, capture: Capture) -> Tally:
     x, y = pairs.x, pairs.y
     if capture.kind == "waveform":
         if "equaliser" in model.origin:
-            # Under skew, another recording may be aligned to the other rail, one sample away.
-            equaliser, tries = Equaliser.from_json(model.origin["equaliser"]), []
-            for lag in (0, -1, 1):
-                moved = np.roll(y, lag)
-                gain = np.complex64(np.vdot(x, moved) / np.vdot(x, x))
-                tries.append(
-                    equaliser(replace(pairs, y=moved / gain, carrier=pairs.carrier * gain))
-                )
-            y = min(tries, key=lambda each: float(np.mean(abs(each - x) ** 2)))
+            y = Equaliser.from_json(model.origin["equaliser"]).transfer(pairs)
         level = np.sqrt(np.mean(abs(model.codebook) ** 2))
         x, y = level * x, level * y
     x, y = (

@@ -114,6 +114,10 @@ def _follow(sent: Column, received: Column, match: Match) -> Aligned | None:
         start,
     )
     stop = next((e for e in edges[::-1] if abs(e - stop) < slack and start < e <= len(raw)), stop)
+    # Two transmissions may share a preamble and nothing else.
+    overlap = min(len(raw), origin + sent.size) - max(origin, 0)
+    if match.strength < 0.25 and stop - start < min(overlap / 2, 8 * size):
+        return None
     drift, offset = _line(lags, (blocks + 0.5) * size)
     if drift:
         raw = np.resize(Resampler([-offset], [1], 1 + drift)(np.pad(raw, (0, 4096))), len(raw))
@@ -142,8 +146,8 @@ def _track(
     y: np.ndarray, x: np.ndarray, size: int, anchor: int, strength: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the unbroken run of blocks around `anchor` that agree, and the lag in each."""
-    count, found = len(y) // size, {}
-    padded = np.pad(y, 4096)
+    count, padded = len(y) // size, np.pad(y, 4096)
+    found: dict[int, float] = {}
 
     def look(block: int, guess: float) -> float | None:
         whole, own = int(np.clip(round(guess), -4096, 4096)), x[block * size : (block + 1) * size]
@@ -158,10 +162,13 @@ def _track(
 
     near = range(min(anchor // size, count - 1), min((anchor + 2**15) // size + 1, count))
     centre = next((block for block in near if look(block, 0.0) is not None), None)
-    for step in (1, -1) if centre is not None else ():
-        block, lag = centre, found.get(centre, 0.0)
-        while 0 <= block < count and (lag := look(block, lag)) is not None:
-            found[block], block = lag, block + step
+    if centre is not None:
+        for onward in (range(centre, count), range(centre, -1, -1)):
+            lag: float | None = found.get(centre, 0.0)
+            for block in onward:
+                if (lag := look(block, lag or 0.0)) is None:
+                    break
+                found[block] = lag
     return np.array(sorted(found), int), np.array([found[block] for block in sorted(found)])
 
 
@@ -205,7 +212,7 @@ def _settle(x: np.ndarray, raw: np.ndarray, first: int, match: Match, size: int)
         turn *= np.complex64(np.exp(2j * np.pi * frequency * lag))
     spread = x - x.mean()
     gain = complex(np.sum(spread.conj() * y, dtype=complex) / np.sum(abs(spread) ** 2, dtype=float))
-    at_start = gain / level * np.exp(-2j * np.pi * frequency * (first + lag))
+    at_start = gain / level * np.exp(-2j * np.pi * frequency * first)
     return Aligned(
         x,
         y / np.complex64(gain),

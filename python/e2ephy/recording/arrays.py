@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from e2ephy.errors import E2EError
+from e2ephy.model.model import MAX_LENGTH
 from e2ephy.recording.columns import Column, Contents
 
 _MAX_COLUMNS = 64
@@ -26,7 +27,9 @@ def _columns(name: str, value: Any) -> Iterator[Column]:
         if table.ndim == 1:
             yield Column.of(name or "0", table)
         elif table.ndim == 2 and min(table.shape) <= _MAX_COLUMNS:
-            for index, series in enumerate(table if table.shape[0] < table.shape[1] else table.T):
+            words = table.dtype.kind == "c" and table.shape[1] <= MAX_LENGTH  # a small codebook
+            upright = words or table.shape[0] >= table.shape[1]
+            for index, series in enumerate(table.T if upright else table):
                 yield Column.of(f"{name}:{index}" if name else str(index), series)
 
 

@@ -119,19 +119,21 @@ def _linear_faults(pairs: Aligned, result: Diagnosis) -> None:
 def _rails(pairs: Aligned, has_image: bool, result: Diagnosis) -> None:
     """Compare the paths of I and of Q, at whichever end they differ more."""
     result.figures |= {"iq_gain_db": 0.0, "iq_phase_deg": 0.0, "iq_skew_samples": 0.0}
-    if not has_image:
+    if not has_image or min(pairs.x.real.std(), pairs.x.imag.std()) < 0.1:
         return
     raw, sent = pairs.y * pairs.carrier, pairs.x * pairs.carrier
     at_sender = [fine_peak(pairs.y, rail) for rail in (pairs.x.real + 0j, 1j * pairs.x.imag)]
     at_receiver = [fine_peak(rail - rail.mean(), sent) for rail in (raw.real + 0j, 1j * raw.imag)]
-    (i_lag, i_gain), (q_lag, q_gain) = max(
-        at_sender,
-        at_receiver,
-        key=lambda r: (
-            abs(r[1][0] - r[0][0]) + abs(r[1][1] - r[0][1]) / (abs(r[1][1]) + abs(r[0][1]))
-        ),
-    )
-    ratio, skew = q_gain / (i_gain or 1e-9), q_lag - i_lag
+    # By chance, a finite stretch of I is slightly like its Q. Each end sees that in its own way.
+    sender_likeness, likeness = (np.mean(each**2) / np.mean(abs(each) ** 2) for each in (pairs.x, sent))
+    views = [
+        (q_lag - i_lag, q_gain / (i_gain or 1e-9) * (1 + bias) / (1.000001 - bias))
+        for ((i_lag, i_gain), (q_lag, q_gain)), bias in (
+            (at_sender, 1j * sender_likeness.imag),
+            (at_receiver, likeness.conjugate()),
+        )
+    ]
+    skew, ratio = max(views, key=lambda view: abs(view[0]) + abs(view[1] - 1) / abs(view[1] + 1))
     gain_db, phase_deg = _db(abs(ratio) ** 2), math.degrees(np.angle(ratio))
     result.figures |= {"iq_gain_db": gain_db, "iq_phase_deg": phase_deg, "iq_skew_samples": skew}
     if abs(skew) > 0.05:

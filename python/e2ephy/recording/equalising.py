@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import block_diag
 
 from e2ephy.errors import E2EError
 from e2ephy.recording.alignment import Aligned
@@ -30,7 +31,7 @@ def chunks(parts: list[np.ndarray]) -> Iterator[np.ndarray]:
 
 def moments(parts: list[np.ndarray]) -> np.ndarray:
     """Return the mean of the outer products of the rows of `parts`."""
-    return sum((rows.conj().T @ rows).astype(complex) for rows in chunks(parts)) / len(parts[0])
+    return np.sum([rows.conj().T @ rows for rows in chunks(parts)], 0, complex) / len(parts[0])
 
 
 def _inputs(pairs: Aligned, reach: int) -> list[np.ndarray]:
@@ -67,6 +68,20 @@ class Equaliser:
         """Return the equalised `y`."""
         return np.concatenate([rows @ self.taps for rows in chunks(_inputs(pairs, self.reach))])
 
+    def transfer(self, pairs: Aligned) -> np.ndarray:
+        """Return the equalised `y` of another recording of the same link.
+
+        That has its own carrier phase, which turns each of the filter's five branches differently,
+        so each gets one new gain. Under skew, it may also have been aligned to the other rail.
+        """
+        ends = np.cumsum([2 * self.reach + 1] * 3 + [1])
+        by_branch = block_diag(*np.split(self.taps, ends)).T
+        branches = np.concatenate([rows @ by_branch for rows in chunks(_inputs(pairs, self.reach))])
+        moved = (np.roll(branches, lag, 0) for lag in (0, -1, 1))
+        tries = (each @ np.linalg.lstsq(each[:_FITTED], pairs.x[:_FITTED], rcond=1e-3)[0] for each in moved)
+        y = min(tries, key=lambda each: float(np.mean(abs(each - pairs.x) ** 2)))
+        return y * (np.vdot(pairs.x, pairs.x) / np.vdot(pairs.x, y))
+
     @property
     def reach(self) -> int:
         """The taps on each side of the centre."""
@@ -82,7 +97,7 @@ class Equaliser:
         try:
             taps = np.array(value, np.float32).reshape(-1, 2).view(np.complex64)[:, 0]
         except (ValueError, TypeError):
-            taps = np.zeros(0)
+            taps = np.zeros(0, np.complex64)
         if len(taps) % 6 != 5 or not np.isfinite(taps).all():
             raise E2EError("the model's equaliser is damaged")
         return cls(taps)

@@ -67,7 +67,7 @@ def open_contents(path: Path, choice: str | None) -> tuple[Contents, str | None]
     suffix, named = path.suffix[1:].lower(), ALIASES.get(str(choice).lower(), str(choice).lower())
     if named in RAIL_TYPES:
         return read_raw(path, named), None
-    if ".sigmf" in "".join(path.suffixes[-2:]).lower():
+    if suffix.startswith("sigmf") or path.stem.endswith(".sigmf"):
         contents = read_sigmf(path)
     elif suffix in READERS:
         contents = READERS[suffix](path)

@@ -57,7 +57,8 @@ def probe_sps(sent: Column) -> int | None:
 def probe_pairs(sent: Column, received: Column, sps: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the sent and received symbols of each probe frame in a raw capture."""
     played = {each.header: each.payload for each in _probe_frames(sent, sps, sent.size)}
-    pairs, strangers = [], 0
+    pairs: list[tuple[np.ndarray, np.ndarray]] = []
+    strangers = 0
     for reception in _probe_frames(received, sps, received.size):
         if reception.header not in played:
             strangers += 1

@@ -44,10 +44,10 @@ def read_raw(path: Path, sample_type: str) -> Contents:
 
 
 def _like_floats(data: np.ndarray) -> float:
-    """Return the share of the non-zero values that are of a size that real samples have."""
-    with np.errstate(invalid="ignore"):
-        values = abs(data.view("<f4")[data.view("<u4") << 1 != 0])
-        return float(np.mean((values > 1e-20) & (values < 1e10))) if len(values) else 1.0
+    """Return the share of non-zero floats of a size that samples have, on the worse of I and Q."""
+    rails = (rail[rail << 1 != 0] for rail in data.view("<u4").reshape(-1, 2).T)
+    exponents = (rail << 1 >> 24 for rail in rails if len(rail))
+    return min((float(np.mean((each > 60) & (each < 160))) for each in exponents), default=1.0)
 
 
 def _other_type(data: np.ndarray, sample_type: str) -> str | None:

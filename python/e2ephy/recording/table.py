@@ -86,14 +86,11 @@ def _block(lines: list[str], first: int, delimiter: str, places: list[int]) -> n
     quick = [
         line if delimiter == "," else line.replace(",", ".") for line in lines if line.strip(_BLANK)
     ]
-    with suppress(ValueError):
-        block = (
-            np.loadtxt(quick, np.float32, "#", delimiter.strip(" ") or None, ndmin=2)
-            if quick
-            else None
-        )
-        if block is not None and block.shape[1] == len(places):
-            return block
+    if quick:
+        with suppress(ValueError):
+            floats = np.loadtxt(quick, np.float32, "#", delimiter.strip(" ") or None, ndmin=2)
+            if floats.shape[1] == len(places):
+                return floats
     block = np.array(list(_slowly(lines, first, delimiter, places)), np.complex64).reshape(
         -1, len(places)
     )

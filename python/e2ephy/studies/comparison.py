@@ -170,7 +170,9 @@ class _Field:
         return level + self.by_bit * self.rig.offset_db(model)
 
     def _needed_db(self, entry: Entry) -> float | None:
-        return entry.crossing and round(entry.crossing.ebn0_db + self.rig.offset_db(entry.model), 1)
+        if entry.crossing is None:
+            return None
+        return round(entry.needs_db + self.rig.offset_db(entry.model), 1)
 
     def _guess_db(self, model: Model) -> float | None:
         return None if self.rig.is_live else 3 * math.log2(model.messages) / model.length + 8

@@ -65,6 +65,11 @@ class Parts(NamedTuple):
         square = (precision[..., a, b] * ((a == b).float() - 2)).expand(*constant.shape, -1)
         return torch.cat([constant[..., None], 2 * pull, square], -1)
 
+    def is_stretched(self) -> bool:
+        """Return whether the typical form is plainly longer one way than another."""
+        widths = torch.linalg.svdvals(self.shape)
+        return bool((widths[..., 0] / widths[..., -1]).median() > 1.3)
+
     def whiten(self, y: Tensor) -> Tensor:
         """Return `shape (y - centre)` for each word's own `y` (N, 2n), shaped (K, N, 2n)."""
         return (self.shape * (y - self.centre)[..., None, :]).sum(-1)
@@ -100,7 +105,7 @@ class MixtureCritic(Critic):
         self.bias = nn.Parameter(linear.new_zeros(1, 1, sum(self._sizes)))
         self.shared = nn.Parameter(linear.new_zeros(hidden, sum(self._sizes)))
         self.own = nn.Parameter(linear.new_zeros(1, hidden, sum(self._sizes)))
-        self.slope = nn.Parameter(linear.new_zeros(width, width))
+        self.slope = nn.Parameter(linear.new_zeros(1, width, width))
         self.bent = False
 
     @property
@@ -116,7 +121,7 @@ class MixtureCritic(Critic):
 
     def parts(self, x: Tensor) -> Parts:
         """Return the quadratic forms for sent words `x` (N, 2n)."""
-        out = self.bias
+        out: Tensor = self.bias
         if self.bent:
             hidden = silu(dense(self.second, silu(dense(self.first, x))))
             out = out + hidden @ (
@@ -128,7 +133,7 @@ class MixtureCritic(Critic):
             -1, (self.width, self.width)
         )
         shape = unit * (log_diagonal.exp() * (0.5**0.5 / self.spread))[..., None]
-        line = torch.addmm(self.linear[-1], x, self.linear[:-1] + self.spread * self.slope)
+        line = x @ (self.linear[:-1] + self.spread * self.slope) + self.linear[-1]
         share = share[..., 0].log_softmax(0).expand(-1, len(x))
         return Parts(share, share + log_diagonal.sum(-1), line + self.spread * offset, shape)
 
@@ -137,18 +142,27 @@ class MixtureCritic(Critic):
         weights = self.parts(x).weights()
         return lambda y: log_sum_exp(weights @ quadratic_features(y).T, 0)
 
-    def divide(self, shares: Tensor, centres: Tensor, scales: Tensor) -> None:
+    def divide(
+        self, shares: Tensor, centres: Tensor, scales: Tensor, turns: Tensor | None = None
+    ) -> None:
         """Turn the single part into K, given in the units of its whitened residuals.
 
         Args:
             shares: (K,), summing to 1.
             centres: (K, 2n) offsets, in the units of `spread`.
             scales: (K, 2n) factors on the part's width.
+            turns: (K,) angles in radians by which each part's linear map is rotated.
         """
         nothing = centres.new_zeros(len(shares), self._sizes[3])
         change = torch.cat([shares.log()[:, None], centres, -scales.log(), nothing], 1)
         self.bias = nn.Parameter(self.bias.detach() + change[:, None])
         self.own = nn.Parameter(self.own.new_zeros(len(shares), *self.own.shape[1:]))
+        angles = (0 * shares if turns is None else turns)[:, None, None]
+        rows = (self.linear[:-1] / self.spread + self.slope.detach()[0]).unflatten(0, (-1, 2))
+        quarter = torch.stack([rows[:, 1], -rows[:, 0]], 1).flatten(0, 1)
+        self.slope = nn.Parameter(
+            self.slope.detach() + (angles.cos() - 1) * rows.flatten(0, 1) + angles.sin() * quarter
+        )
 
 
 class PaperCritic(Critic):

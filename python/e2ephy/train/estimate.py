@@ -18,8 +18,8 @@ from e2ephy.train.regression import regress
 from e2ephy.train.settings import Bound, Design
 
 _MIN_PAIRS = 64
-_RIVALS = 16_384  # the most sent words that each received word is compared with
-_MAX_HELD_OUT = 2**17  # in each half; more would not move the third decimal
+_RIVALS = 32_768  # the most sent words that each received word is compared with
+_MAX_HELD_OUT = 2**16  # in each half; more would not move the third decimal
 _BLOCKS = 32
 
 

@@ -32,22 +32,46 @@ def regress(pairs: Pairs, draws: Draws, previous: MixtureCritic | None = None) -
 
     def better(rival: MixtureCritic, critic: MixtureCritic) -> MixtureCritic:
         with torch.no_grad():
-            wins = clearly_positive(_fit_of(rival, held) - _fit_of(critic, held))
+            wins = rival is not critic and clearly_positive(
+                _fit_of(rival, held) - _fit_of(critic, held)
+            )
         return rival if wins else critic
 
     if previous is not None and previous.bent:
-        critic = _refit(previous, pairs, draws, 600, 0.005)
+        critic = _refit(previous, pairs, draws, 500, 0.005)
         return critic if critic.cost > 1 else better(_divided(critic, fit, draws), critic)
-    straight = _refit(_linear(fit, draws), fit, draws, 60, 0.03)
-    bent = copy.deepcopy(straight)
-    bent.bent = True
-    bent = better(_refit(bent, fit, draws, 600, 0.015), straight)
-    critic = _divided(straight, fit, draws)
-    if bent is not straight:
-        critic = better(better(_divided(bent, fit, draws), bent), better(critic, straight))
-    else:
-        critic = better(critic, straight)
+    critic = straight = _refit(_linear(fit, draws), fit, draws, 60, 0.03)
+    critic = better(_divided(straight, fit, draws), critic)
+    if (bent := better(_bent(straight, fit, draws), straight)) is not straight:
+        critic = better(better(_divided(bent, fit, draws), bent), critic)
+        critic = better(_fanned(straight, fit, draws) or critic, critic)
     return critic if critic.bent else _refit(critic, pairs, draws, 100, 0.005, 4 * _BATCH)
+
+
+def _bent(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic:
+    bent = copy.deepcopy(critic)
+    bent.bent = True
+    return _refit(bent, pairs, draws, 600, 0.015)
+
+
+def _fanned(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic | None:
+    """Return a critic whose parts are turned copies of one, if the errors lie along long arcs."""
+    with torch.no_grad():
+        centres = critic.parts(pairs.x).centre[0] - critic.linear[-1]
+    expected, seen = (
+        torch.view_as_complex(v.unflatten(1, (-1, 2)))
+        for v in (centres, pairs.y - critic.linear[-1])
+    )
+    outer = (ratio := (seen / expected).flatten())[
+        expected.abs().flatten() > expected.abs().median()
+    ]
+    along, across = float(outer.angle().std()), float(outer.abs().std() / ratio.abs().median())
+    if not along**2 > across / 2:  # the arc bends by less than its own thickness
+        return None
+    steps = torch.linspace(-1.9, 1.9, 5, device=centres.device)
+    fanned, ones = copy.deepcopy(critic), centres.new_ones(len(steps), critic.width)
+    fanned.divide((-(steps**2) / 2).softmax(0), 0 * ones, ones / 2, 0.9 * along * steps)
+    return _bent(fanned, pairs, draws)
 
 
 def _fit_of(critic: MixtureCritic, pairs: Pairs) -> Tensor:

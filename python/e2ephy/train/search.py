@@ -32,6 +32,7 @@ class Search:
     Args:
         critic: Gives the weights of the model-free update.
         mixture: Gives starting points and labels. By default it is the same network.
+        quick: Leave out the finer steps, because a later round will move the codebook anyway.
     """
 
     def __init__(
@@ -42,27 +43,27 @@ class Search:
         mixture: MixtureCritic,
         groups: Groups,
         draws: Draws,
+        quick: bool,
     ) -> None:
-        self._design, self._limits, self._draws = design, limits, draws
+        self._design, self._limits, self._draws, self._quick = design, limits, draws, quick
         self._critic, self._groups = critic, groups
-        self._spreading = Spreading(mixture, limits, draws)
-        self._polishing = (
-            Spreading(mixture, limits, draws, flanks=True)
-            if mixture.bent and design.length == 1
-            else None
+        curved = mixture.bent and (
+            mixture.cost > 1 or mixture.parts(groups.pairs.x[:256]).is_stretched()
         )
+        flanks = (curved or design.objective == "gmi") and design.length == 1 and design.messages <= 256 and not quick
+        self._spreading = Spreading(mixture, limits, draws, flanks)
         self._spacing = starts.even_spacing(design.messages, 2 * design.length)
         self.rates = Reweighting(critic, groups, design.objective)
 
-    def improve(self, known: Tensor | None, quick: bool) -> Tensor:
+    def improve(self, known: Tensor | None) -> Tensor:
         """Return the best codebook (M, 2n) that can be found, with `known` as one start."""
         if self._design.critic == "paper":
             start = self._scattered(1)[0] if known is None else known
             codebook = self._climb(self.rates, start, _CLIMBS[2])
         elif self._design.objective == "gmi":
-            codebook = self._refine(self._bitwise_start(known), quick)
+            codebook = self._refine(self._bitwise_start(known))
         else:
-            codebook = self._refine(self._spread(known), quick)
+            codebook = self._refine(self._spread(known))
         return keep_apart(codebook, self._limits, _CLOSEST * self._spacing, self._draws)
 
     def labelled(self, codebook: Tensor) -> Tensor:
@@ -98,17 +99,13 @@ class Search:
         rivals = [*books, self._limits.apply(gray[0])]
         return max(rivals, key=lambda book: self.rates.appraise(book).rate_bits)
 
-    def _refine(self, start: Tensor, quick: bool) -> Tensor:
+    def _refine(self, start: Tensor) -> Tensor:
         """Climb the rate for as long as pairs that the climb did not see agree that it helps."""
-        if self._polishing and not quick:
-            start = self._polishing.anneal(
-                start[None], torch.zeros(1), self._design.objective, 200
-            )[0]
         samples = float(self.rates.appraise(start).effective_samples.median())
         if samples < _MIN_SAMPLES:
             return start
         chosen = _CLIMBS[0]
-        if samples >= 4 * _MIN_SAMPLES and not quick:
+        if samples >= 4 * _MIN_SAMPLES and not self._quick:
             best = -math.inf
             for climb in _CLIMBS:
                 if (rate := self._cross_validate(start, climb)) <= best:

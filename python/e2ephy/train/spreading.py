@@ -20,6 +20,7 @@ from e2ephy.train.starts import even_spacing
 _SHARPNESS = 0.4
 _NEIGHBOUR_NATS = 4.0
 _HEAT = 0.15
+_STEPS = 300
 _SCORES_PER_STEP = 2**17
 _MAX_SCORES = 2**22
 
@@ -37,9 +38,12 @@ class Spreading:
     ) -> None:
         self._critic, self._limits, self._draws, self._flanks = critic, limits, draws, flanks
 
+    def _row_cost(self, messages: int) -> int:
+        return messages * self._critic.cost**2 * (2 * self._critic.width if self._flanks else 1)
+
     def affordable(self, messages: int) -> int:
         """Return how many codebooks to anneal at once."""
-        return max(2, min(16, _SCORES_PER_STEP // (messages * self._critic.cost) ** 2))
+        return max(2, min(16, _SCORES_PER_STEP // (messages * self._row_cost(messages))))
 
     @torch.no_grad()
     def _sharpness(self, codebook: Tensor) -> float:
@@ -81,29 +85,26 @@ class Spreading:
         return (shares * right).sum((1, 2))
 
     def _row_count(self, books: Tensor) -> int:
-        points = self._critic.cost * (2 * books.shape[2] if self._flanks else 1)
-        return max(1, _MAX_SCORES // (books.shape[0] * books.shape[1] * self._critic.cost * points))
+        return max(1, _MAX_SCORES // (len(books) * self._row_cost(books.shape[1])))
 
     def _all_rows(self, books: Tensor) -> tuple[Tensor, ...]:
         return torch.arange(books.shape[1], device=books.device).split(self._row_count(books))
 
-    def anneal(
-        self, books: Tensor, heats: Tensor, objective: Objective, steps: int = 300
-    ) -> Tensor:
+    def anneal(self, books: Tensor, heats: Tensor, objective: Objective) -> Tensor:
         """Return `books` (S, M, 2n) after each is shaken by its heat (S,), near 1, and cooled."""
         _, messages, width = books.shape
         spacing = even_spacing(messages, width)
         shake = _HEAT * spacing * heats.to(books)[:, None, None]
         table = TableEncoder(books, self._limits)
-        for step in range(steps):
+        for step in range(_STEPS):
             books = table.codebook()
             if step % 25 == 0:
                 sharpness = self._sharpness(books[0])
             rows = self._draws.indices(messages, self._row_count(books))
             table.ascend(
                 self._value(books, objective, sharpness, rows).sum(),
-                0.4 * spacing * cosine(step, steps),
-                max(0, 1 - 1.25 * step / steps) * shake * self._draws.normal(*books.shape),
+                0.4 * spacing * cosine(step, _STEPS),
+                max(0, 1 - 1.25 * step / _STEPS) * shake * self._draws.normal(*books.shape),
             )
         return table.codebook().detach()
 

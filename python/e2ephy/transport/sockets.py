@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import zmq
-from zmq.auth.thread import ThreadAuthenticator
+from zmq.utils import z85
+from zmq.utils.monitor import recv_monitor_message
 
 from e2ephy.errors import E2EError
 from e2ephy.model.file import MAX_BYTES
@@ -29,16 +30,6 @@ def _open(context: zmq.Context, kind: int, address: Address) -> zmq.Socket:
     return socket
 
 
-class _OnlyKey:
-    """Admits the one public key that the link's peers share."""
-
-    def __init__(self, key: bytes) -> None:
-        self._key = key
-
-    def callback(self, domain: str, key: bytes) -> bool:
-        return key == self._key
-
-
 class Listener:
     """The collector's socket.
 
@@ -51,18 +42,19 @@ class Listener:
         self._context, self._complain = zmq.Context(), complain
         self._socket = _open(self._context, zmq.ROUTER, address)
         self._socket.router_mandatory = True
-        self._guard = None
+        self._events = self._socket.get_monitor_socket(
+            zmq.EVENT_ACCEPTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
+        )
+        self._unproven = 0  # connections that have yet to shake hands
+        self._gate = self._context.socket(zmq.REP)  # ZMQ asks here whom to admit
+        self._gate.bind("inproc://zeromq.zap.01")
+        self._peer_key = z85.decode(keys[2]) if keys else None
         if keys:
-            self._guard = ThreadAuthenticator(self._context)
-            self._guard.start()
-            self._guard.configure_curve_callback("*", _OnlyKey(keys[2]))
             self._socket.curve_publickey, self._socket.curve_secretkey = keys[:2]
             self._socket.curve_server, self._socket.zap_domain = True, b"gr-e2e"
-        self._failures = self._socket.get_monitor_socket(
-            zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
-            | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
-            | zmq.EVENT_HANDSHAKE_FAILED_AUTH
-        )
+        self._poller = zmq.Poller()
+        for socket in (self._socket, self._events, self._gate):
+            self._poller.register(socket, zmq.POLLIN)
         try:
             self._socket.bind(str(address))
         except zmq.ZMQError as error:
@@ -74,14 +66,10 @@ class Listener:
 
     def receive(self, timeout_ms: int) -> Iterator[tuple[bytes, Message]]:
         """Yield the peers and messages that arrive within `timeout_ms`."""
-        while self._failures.poll(0):
-            self._failures.recv_multipart()
-            self._complain(
-                "refused a connection: expected a gr-e2e block or command with the same keys, "
-                "if any, as this collector; a stock ZMQ sink cannot talk to it"
-            )
-        for count in range(_QUEUE):
-            if not self._socket.poll(0 if count else timeout_ms):
+        self._poller.poll(timeout_ms)
+        self._admit()
+        for _ in range(_QUEUE):
+            if not self._socket.poll(0):
                 return
             peer, *parts = self._socket.recv_multipart()
             try:
@@ -90,6 +78,21 @@ class Listener:
                 self._complain(f"ignored a message: {error}")
             else:
                 yield peer, message
+
+    def _admit(self) -> None:
+        """Let in only the holders of the peers' key, and speak up about those who fail."""
+        while self._gate.poll(0):
+            version, request, *_, key = self._gate.recv_multipart()
+            status = b"200" if key == self._peer_key else b"400"
+            self._gate.send_multipart([version, request, status, b"", b"", b""])
+        while self._events.poll(0):
+            event = recv_monitor_message(self._events)["event"]
+            if event == zmq.EVENT_DISCONNECTED and self._unproven:
+                self._complain(
+                    "refused a connection: expected a gr-e2e block or command with the same keys, "
+                    "if any, as this collector; a stock ZMQ sink cannot talk to it"
+                )
+            self._unproven = max(0, self._unproven + (1 if event == zmq.EVENT_ACCEPTED else -1))
 
     def send(self, peer: bytes, message: Message) -> bool:
         """Send without waiting. Return False if `peer` has gone or is not keeping up."""
@@ -102,11 +105,7 @@ class Listener:
     def close(self) -> None:
         """Free the port."""
         self._socket.disable_monitor()
-        self._failures.close(0)
-        self._socket.close(0)
-        if self._guard:
-            self._guard.stop()
-        self._context.term()
+        self._context.destroy(0)
 
 
 class Peer:

@@ -1,0 +1,8 @@
+# gr-e2e on conda-forge, with GNU Radio 3.10.12 and NumPy 2. See docs/install.md.
+name: gr-e2e
+channels:
+  - conda-forge
+dependencies:
+  - gnuradio=3.10.12
+  - numpy>=2
+  - pip

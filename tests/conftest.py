@@ -1,0 +1,30 @@
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import pytest
+from helpers import channel, collector_thread
+
+import e2ephy
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--usrp", metavar="ARGS", help="run the loopback test on this real USRP, such as type=b200"
+    )
+    parser.addoption("--faults", type=int, default=12, help="how many times the fault test strikes")
+
+
+@pytest.fixture(scope="session")
+def learned():
+    """A trained model whose decoder has several parts."""
+    return e2ephy.learn(
+        channel(esn0_db=22, interferer_db=-14, interferer_frequency=0.5), 16, budget=4096
+    )
+
+
+@pytest.fixture
+def address():
+    """The address of a running collector."""
+    with collector_thread() as running:
+        yield running

@@ -1,0 +1,155 @@
+"""Messages, pairing and the hub, with no sockets."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import e2ephy
+from e2ephy.collector.hub import Hub
+from e2ephy.collector.pairing import Pairer
+from e2ephy.link.ends import SendingEnd
+from e2ephy.transport import messages
+from e2ephy.transport.address import Address
+from e2ephy.transport.messages import ModelFile, Probe, ReceiverStatus, Samples, TransmitterStatus
+
+seeded = settings(derandomize=True, deadline=None, max_examples=300)
+ids = st.integers(0, 2**32 - 1)
+OLD, NEW = e2ephy.load("qam16"), e2ephy.load("qam64")
+
+
+@seeded
+@given(
+    st.builds(
+        Samples,
+        kind=st.sampled_from(["sent", "received"]),
+        run=ids,
+        frame=ids,
+        ticket=ids,
+        body=st.binary(min_size=16, max_size=16),
+    ),
+    st.data(),
+)
+def test_a_message_round_trips_and_a_damaged_one_is_only_ever_refused(message, data):
+    parts = messages.encode(message)
+    assert messages.decode(parts) == message
+    which = data.draw(st.integers(0, 2))
+    place = data.draw(st.integers(0, len(parts[which])))
+    parts[which] = (
+        parts[which][:place] + data.draw(st.binary(max_size=4)) + parts[which][place + 1 :]
+    )
+    try:
+        assert len(messages.decode(parts).symbols) > 0
+    except e2ephy.E2EError as error:
+        assert str(error)
+
+
+@seeded
+@given(
+    st.lists(st.tuples(st.booleans(), st.booleans()), max_size=60),
+    st.randoms(use_true_random=False),
+)
+def test_frames_pair_by_identity_whatever_is_lost_or_late(arrivals, random):
+    queues = [
+        [
+            Samples(kind=kind, run=1, frame=n, ticket=n, body=bytes([n] * 8))
+            for n, came in enumerate(arrivals)
+            if came[end]
+        ]
+        for end, kind in enumerate(("sent", "received"))
+    ]
+    pairer, pairs = Pairer(), []
+    while any(queues):
+        pairs += filter(None, [pairer.add(random.choice([q for q in queues if q]).pop(0))])
+    assert [(p.ticket, p.body) for p in pairs] == [
+        (n, bytes([n] * 16)) for n, came in enumerate(arrivals) if all(came)
+    ]
+
+
+def test_a_silent_end_costs_bounded_memory_and_another_run_never_pairs():
+    pairer = Pairer()
+    assert not any(
+        pairer.add(Samples(kind="sent", run=1, frame=n, body=bytes(8))) for n in range(1000)
+    )
+    assert pairer.add(Samples(kind="received", run=2, frame=999, body=bytes(8))) is None
+    assert pairer.unpaired == 1000 - 256
+
+
+class Bench:
+    def __init__(self):
+        self.sent, self.complaints, self.now = [], [], 0.0
+        self.hub = Hub(lambda *message: not self.sent.append(message), self.complaints.append)
+
+    def tell(self, peer, message):
+        self.sent, self.now = [], self.now + 0.01
+        self.hub.handle(peer, message, self.now)
+        return [(peer, message.kind) for peer, message in self.sent]
+
+    def transmitter(self, model=OLD, first=OLD, peer=b"tx"):
+        return self.tell(
+            peer, TransmitterStatus(model=model.id, first_model=first.id, probe_symbols=8)
+        )
+
+    def receiver(self, *models):
+        return self.tell(b"rx", ReceiverStatus(holds=[model.id for model in models], hearing=True))
+
+
+@pytest.fixture
+def bench():
+    bench = Bench()
+    assert bench.transmitter() == [(b"tx", "fetch")]
+    bench.tell(b"tx", ModelFile(kind="current", body=OLD.to_bytes()))
+    assert bench.receiver(OLD) == []
+    return bench
+
+
+def test_the_transmitter_switches_only_after_the_receiver_holds_the_model(bench):
+    assert bench.tell(b"user", ModelFile(kind="publish", body=NEW.to_bytes())) == [(b"rx", "take")]
+    assert bench.transmitter() == []
+    assert bench.receiver(OLD, NEW) == [(b"tx", "take")]
+
+
+def test_a_damaged_model_goes_nowhere(bench):
+    assert bench.tell(b"user", ModelFile(kind="publish", body=NEW.to_bytes()[:-1])) == []
+    assert "damaged" in bench.complaints[0]
+
+
+def test_a_transmitter_restarted_on_another_model_keeps_it(bench):
+    bench.now += 5
+    bench.transmitter(NEW, NEW, b"again")
+    bench.tell(b"again", ModelFile(kind="current", body=NEW.to_bytes()))
+    assert bench.receiver(OLD) == [(b"rx", "take")]
+    assert bench.hub.state(bench.now).wanted == NEW.id
+
+
+def test_a_second_transmitter_is_named_and_ignored(bench):
+    bench.transmitter(NEW, NEW, b"other")
+    assert "second transmitter" in bench.complaints[0]
+    assert bench.hub.state(bench.now).transmitter.model == OLD.id
+
+
+def test_probes_keep_to_their_share_and_their_power():
+    end = SendingEnd(OLD, None, lambda _: None, 64, 0.25)
+    for ticket in range(64):
+        end._handle(Probe(kind="probe", ticket=ticket, body=messages.symbol_bytes(np.ones(64))))
+    assert sum(end.next_probe(number, has_data=True) is not None for number in range(100)) == 25
+    for symbols, cause in (([4.2] + [0] * 63, "cap"), ([2] * 64, "power"), ([np.nan] * 64, "NaN")):
+        with pytest.raises(e2ephy.E2EError, match=cause):
+            end._handle(
+                Probe(kind="probe", ticket=0, body=messages.symbol_bytes(np.array(symbols)))
+            )
+
+
+@pytest.mark.parametrize("endpoint", ["tcp://*:5750", "tcp://0.0.0.0:5750", "radio.example:5750"])
+def test_an_endpoint_off_loopback_needs_keys(endpoint):
+    with pytest.raises(e2ephy.E2EError, match="gr-e2e keys"):
+        Address.parse(endpoint)
+
+
+def test_an_endpoint_may_be_typed_loosely_but_not_wrongly():
+    assert {
+        str(Address.parse(e)) for e in ("localhost:9", " TCP://127.0.0.1:9/", "127.0.0.1:9")
+    } == {"tcp://127.0.0.1:9"}
+    for endpoint in ("5750", "udp://127.0.0.1:9", "127.0.0.1:99999", "tcp://127.0.0.1"):
+        with pytest.raises(e2ephy.E2EError, match="expected the form"):
+            Address.parse(endpoint)
