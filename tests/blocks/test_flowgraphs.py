@@ -92,6 +92,8 @@ def test_the_soapy_flowgraph_runs_through_the_real_blocks(programs, tmp_path):
         HERE / "loopback_device.cpp",
         "-o",
         tmp_path / "loopback.so",
+        f"-L{sys.base_prefix}/lib",
+        "-lSoapySDR",
     ]
     subprocess.run(build, check=True)
     options = [

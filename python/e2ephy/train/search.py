@@ -50,7 +50,7 @@ class Search:
         curved = mixture.bent and (
             mixture.cost > 1 or mixture.parts(groups.pairs.x[:256]).is_stretched()
         )
-        flanks = (curved or design.objective == "gmi") and design.length == 1 and design.messages <= 256 and not quick
+        flanks = curved and design.objective == "mi" and design.length == 1 and design.messages <= 256 and not quick
         self._spreading = Spreading(mixture, limits, draws, flanks)
         self._spacing = starts.even_spacing(design.messages, 2 * design.length)
         self.rates = Reweighting(critic, groups, design.objective)
@@ -91,13 +91,17 @@ class Search:
         return books[int((self._spreading.values(books, "mi") + loyalty).argmax())]
 
     def _bitwise_start(self, known: Tensor | None) -> Tensor:
-        """Relax Gray designs and a labelled symbol-wise design; let the pairs choose among them."""
-        gray = self._stack(starts.gray_designs(self._design.messages, self._design.length))
+        """Anneal Gray designs, and `known` or else a labelled symbol-wise one; return the best."""
+        messages = self._design.messages
+        gray = self._stack(starts.gray_designs(messages, self._design.length))
         other = self.labelled(self._spread(None) if known is None else known)
         books = torch.cat([other[None], gray])
-        books = self._spreading.anneal(books, torch.full((len(books),), 0.2), "gmi")
-        rivals = [*books, self._limits.apply(gray[0])]
-        return max(rivals, key=lambda book: self.rates.appraise(book).rate_bits)
+        heats = torch.tensor([0.8, 0.2, 1.2, 1.6][: self._spreading.affordable(messages) // 2])
+        books = books.repeat(len(heats), 1, 1)
+        books = self._spreading.anneal(books, heats.repeat_interleave(len(books) // len(heats)), "gmi")
+        best = books[int(self._spreading.values(books, "gmi").argmax())]
+        # In heavy noise the search's own measure is rough, so the pairs have the last word.
+        return max(best, self._limits.apply(gray[0]), key=lambda book: self.rates.appraise(book).rate_bits)
 
     def _refine(self, start: Tensor) -> Tensor:
         """Climb the rate for as long as pairs that the climb did not see agree that it helps."""
