@@ -9,6 +9,7 @@ from functools import partial
 
 import harness
 import numpy as np
+import pmt
 from gnuradio import blocks, digital, e2e, gr
 from gnuradio.filter import fir_filter_ccf, firdes
 
@@ -38,6 +39,8 @@ def speed(
         started = time.process_time()
         graph.run()
         rate = count / (time.process_time() - started)
+        if isinstance(chain[0], e2e.receiver) and (status := chain[0].status())["snr_db"] is not None:
+            assert status["frames_good"] > 0.5 * count / (2 * frame.LENGTH), status
         best, count = max(best, rate), max(count, int(rate * seconds))
     return best * per_item / 1e6
 
@@ -161,6 +164,25 @@ def soft_loss(model: e2ephy.Model, esn0_db: float) -> float:
     )
 
 
+def latency_ms() -> float:
+    """Return the longest time, at 1 MS/s, from a PDU entering the transmitter to its arrival."""
+    graph, sender, receiver, sink = gr.top_block(), e2e.transmitter(), e2e.receiver(), blocks.message_debug()
+    graph.connect(sender, blocks.throttle(8, 1e6), receiver)
+    graph.msg_connect(receiver, "pdus", sink, "store")
+    graph.start()
+    delays = []
+    for count in range(40):
+        time.sleep(0.1 + 0.01 * RNG.random())
+        started = time.monotonic()
+        sender.to_basic_block()._post(pmt.intern("pdus"), pmt.cons(pmt.PMT_NIL, pmt.make_u8vector(9, 0)))
+        while sink.num_messages() == count:
+            time.sleep(0.0005)
+        delays.append(time.monotonic() - started)
+    graph.stop()
+    graph.wait()
+    return 1e3 * max(delays)
+
+
 if __name__ == "__main__":
     models = {m: learned(str(m), m, esn0_db=snr_db - 9) for m, snr_db in SNR_DB.items()}
     harness.header(["Block", "gr-e2e", "Stock", "Ratio"])
@@ -189,3 +211,4 @@ if __name__ == "__main__":
     )
     symbol_blocks("256 words of 4 uses", learned("block", 256, 4, esn0_db=8), 8)
     print(f"\nThe soft decoder's GMI is {soft_loss(model, 19):.4f} bit below the exact one's.")
+    print(f"The longest latency at 1 MS/s was {latency_ms():.0f} ms.")

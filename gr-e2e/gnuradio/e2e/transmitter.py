@@ -20,7 +20,6 @@ _START, _END = pmt.intern("tx_sob"), pmt.intern("tx_eob")
 _CODES = {"none": None, "convolutional": ConvolutionalCode}
 _NO_BYTES = np.zeros(0, np.uint8)
 _TRAILER = 2  # idle frames after data: they push it through any filter, and show a last loss
-_BUFFER = 2**14  # samples: 16 ms at 1 MS/s
 
 
 class transmitter(Block):
@@ -60,7 +59,6 @@ class transmitter(Block):
         self._trailer_due = 0
         self._asked = self._input_lives = False
         self._modem.end.on_probe = self._wake
-        self.set_min_output_buffer(0, _BUFFER)
         for port, handler in ((PDU_PORT, self._on_pdu), (_WAKE, self._on_wake)):
             self.message_port_register_in(port)
             self.set_msg_handler(port, handler)

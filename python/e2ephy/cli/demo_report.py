@@ -68,14 +68,15 @@ def report(result: DemoResult, channel: dict[str, Any]) -> bytes:
         ),
         Section(
             "Constellations and decision regions",
-            "Above, the points that are sent and their bits. Below, what arrives and how the decoder divides it.",
+            "Above, the points that are sent, with their message numbers. Below, what arrives and how the decoder divides it.",
             figure=plots.constellations(
                 {n: t.model for n, t in shown.items()}, {n: t.pooled()[1] for n, t in shown.items()}
             ),
         ),
     ]
     if rounds := result.learned.model.origin.get("rounds"):
-        text = "The learner's estimates come from its probes. The measured rates come after the drive level was set and the decoder trained."
+        rounds = [{"channel_uses": 0, "rate_bits": summary["plain"]["mi_bits"]}, *rounds]
+        text = "The curve starts at plain 64-QAM, and goes on with the learner's estimates from its probes. The measured rates come after the drive level was set and the decoder trained."
         sections.append(
             Section(
                 "Learning curve",

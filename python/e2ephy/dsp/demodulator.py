@@ -8,6 +8,7 @@ from e2ephy.dsp import frame, frontend
 from e2ephy.dsp.detection import sightings
 from e2ephy.dsp.lock import Lock, Reception
 from e2ephy.dsp.pulse import check_sps
+from e2ephy.jit import kernel
 
 _BEFORE = frontend.REACH_BACK + 2  # symbols that a frame needs before its first
 _SPAN = _BEFORE + frame.BODY + frontend.REACH_AHEAD + 4  # 4 is room for 700 ppm
@@ -90,10 +91,14 @@ def _read(lock: Lock, window: np.ndarray, start: float, sps: int) -> tuple[Recep
     return lock.read(frontend.split_phases(window, sps, lock.offset, lock.scale), start)
 
 
+@kernel
 def _level(samples: np.ndarray) -> tuple[complex, float]:
     """Return the DC to remove from `samples`, and the factor that brings the rest near 1."""
-    finite = samples[np.isfinite(samples)].astype(complex)
-    if not finite.any():
-        return 0j, 1.0
-    mean, rms = complex(finite.mean()), float(finite.std())
-    return mean if abs(mean) > _PLAIN_DC * rms else 0j, 1 / max(rms, 1e-20)
+    count, real, imag, power = 1e-9, 0.0, 0.0, 0.0
+    for sample in samples:
+        i, q = np.float64(sample.real), np.float64(sample.imag)
+        if i * i + q * q < 1e60:  # false for NaN
+            count, real, imag, power = count + 1, real + i, imag + q, power + i * i + q * q
+    mean = complex(real, imag) / count
+    rms = np.sqrt(max(power / count - abs(mean) ** 2, 1e-40))
+    return mean if abs(mean) > _PLAIN_DC * rms else 0j, 1 / rms

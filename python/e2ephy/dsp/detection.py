@@ -9,6 +9,7 @@ import numpy as np
 from e2ephy.dsp import frame, frontend
 from e2ephy.dsp.frontend import Filter, Taps, Track
 from e2ephy.jit import kernel
+from e2ephy.simd import WIDTH, load, maximum, spread, store
 
 # Both scores are squared correlation coefficients. Noise gives about 1/64.
 _ROUGH_THRESHOLD = 0.17
@@ -41,11 +42,11 @@ def sightings(planes: np.ndarray, first: int, symbols: int) -> Iterator[Sighting
         )
         for half in (0, 0.5)
     ]
-    scores = np.stack([_differential_scores(half, symbols) for half in halves], 1).reshape(-1, 2)
-    best = scores.max(1)
+    scores = np.stack([_differential_scores(half, symbols) for half in halves], 2).reshape(2, -1)
+    best = np.maximum(*scores)
     for place in np.flatnonzero(best > _ROUGH_THRESHOLD):
         if best[place] >= best[max(0, place - 12) : place + 13].max():  # an echo is not a frame
-            sighting = _confirm(planes, first + place * sps / 2, bool(scores[place].argmax()))
+            sighting = _confirm(planes, first + place * sps / 2, bool(scores[:, place].argmax()))
             if sighting:
                 yield sighting
 
@@ -68,20 +69,20 @@ def _confirm(planes: np.ndarray, start: float, swapped: bool) -> Sighting | None
 
 @kernel
 def _differential_scores(symbols: np.ndarray, count: int) -> np.ndarray:
-    """Correlate the turn from each symbol to the next with the preamble's, and its mirror's."""
-    real, imag = np.empty(len(symbols) - 1), np.empty(len(symbols) - 1)
-    for k in range(len(real)):
-        step = np.complex128(symbols[k + 1]) * np.complex128(symbols[k]).conjugate()
-        real[k], imag[k] = step.real, step.imag
-    cos, sin = _STEPS.real.astype(np.float64), _STEPS.imag.astype(np.float64)
-    scores = np.empty((count, 2))
-    for k in range(count):
-        rc = rs = ic = is_ = energy = 0.0
-        for j in range(len(cos)):
-            r, i = real[np.uintp(k + j)], imag[np.uintp(k + j)]
-            rc, rs, ic, is_ = rc + r * cos[j], rs + r * sin[j], ic + i * cos[j], is_ + i * sin[j]
+    """Correlate the turn from each symbol to the next with the preamble's, and with its mirror's."""
+    steps = np.zeros((2, len(symbols) + WIDTH), np.float32)
+    for k in range(len(symbols) - 1):
+        step = symbols[k + 1] * symbols[k].conjugate()
+        steps[0, k], steps[1, k] = step.real, step.imag
+    scores = np.empty((2, count + WIDTH), np.float32)
+    for k in range(0, count, WIDTH):
+        rc = rs = ic = is_ = energy = spread(0)
+        for j in range(len(_STEPS)):
+            r, i = load(steps, k + j), load(steps, steps.shape[1] + k + j)
+            cos, sin = _STEPS[j].real, _STEPS[j].imag
+            rc, rs, ic, is_ = rc + r * cos, rs + r * sin, ic + i * cos, is_ + i * sin
             energy += r * r + i * i
-        scale = 1 / (len(cos) * energy + 1e-200)
-        scores[k, 0] = ((rc + is_) ** 2 + (ic - rs) ** 2) * scale
-        scores[k, 1] = ((rc - is_) ** 2 + (ic + rs) ** 2) * scale
-    return scores
+        scale = 1 / (len(_STEPS) * energy + 1e-30)
+        for row, (real, imag) in enumerate(((rc + is_, ic - rs), (rc - is_, ic + rs))):
+            store(scores, row * scores.shape[1] + k, maximum((real * real + imag * imag) * scale, 0))
+    return scores[:, :count]

@@ -33,7 +33,7 @@ def constellations(
     A block code is shown in its first channel use above, and on its two principal axes below.
     """
     figure, axes = panels(2, len(models), 4.6, 4.6)
-    reach = 1.25 * max(float(abs(model.codebook).max()) for model in models.values())
+    reach = 1.15 * max(float(abs(model.codebook).max()) for model in models.values())
     for column, (name, model) in enumerate(models.items()):
         above, below, colour = (
             axes[column],
@@ -43,14 +43,15 @@ def constellations(
         points = model.codebook[:, 0]
         above.scatter(points.real, points.imag, s=min(24, 2000 / model.messages), color=colour)
         for message, point in enumerate(points if model.messages <= 64 else ()):
-            label = format(message, f"0{model.bits}b") if has_bits(model.messages) else str(message)
+            small = model.messages <= 16 and has_bits(model.messages)
+            label = format(message, f"0{model.bits}b") if small else str(message)
             above.annotate(
                 label,
                 (point.real, point.imag),
                 (0, 4),
                 textcoords="offset points",
                 ha="center",
-                fontsize=5.5,
+                fontsize=6.5,
             )
         above.set(
             title=f"{literal(name)}: {'sent' if model.length == 1 else 'first use'}",
