@@ -113,7 +113,7 @@ def main(methods: list[str]) -> None:
 
 
 def detached() -> None:
-    """Print what the first paper's update reaches with and without a gradient through the channel."""
+    """Print what the paper's update reaches with and without a gradient through the channel."""
     channel = CASES["awgn16"][0]
     for cut in (False, True):
         books = (

@@ -65,6 +65,7 @@ if __name__ == "__main__":
                 f"5g-{name}", lambda p=points, python=python: sionna(python, "coded", p)
             )
             print(
-                f"Behind Sionna's 5G code, {name} needs an Eb/N0 of {needs[0]:.2f} ± {1.96 * needs[1]:.2f} dB."
+                f"Behind Sionna's 5G code, {name} needs an Eb/N0 of {needs[0]:.2f} ± "
+                f"{1.96 * needs[1]:.2f} dB."
             )
     print("Behind gr-fec's code:", harness.remembered("gr-fec", lambda: gr_fec_verdict(path)))

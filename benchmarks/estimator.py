@@ -43,7 +43,8 @@ if __name__ == "__main__":
             channel, qam, words=2**16
         )
         print(
-            f"\nM = {messages}, n = {length}: {seconds:.0f} s, {memory:.2f} GB, {gain:+.3f} bit over QAM",
+            f"\nM = {messages}, n = {length}: {seconds:.0f} s, {memory:.2f} GB, {gain:+.3f} "
+            "bit over QAM",
             end="",
         )
     print()

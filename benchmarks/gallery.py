@@ -48,7 +48,7 @@ def _ideal_needs_db(density: dict, codebook: np.ndarray, near_db: float) -> floa
 
 
 def measure(title: str) -> dict:
-    """Return one case's comparison, with the codebooks and the autoencoder's Es/N0 at the target."""
+    """Return one case's verdict, codebook and curves, and its distance from the autoencoder."""
     preset, density, design = CASES[title]
     model, esn0_db = learn_for_target(
         channel_settings(preset), design | {"budget": 65_536 * design.get("length", 1)}, Method()

@@ -31,7 +31,7 @@ class Branch:
 
 @dataclass(frozen=True)
 class KnownChannel:
-    """A curve, then one of several branches at random. `scatter` adds that much |x|^2 to the noise."""
+    """A curve, then one of several branches at random. The noise grows by `scatter` |x|^2."""
 
     snr_db: float
     curve: Callable[[Tensor], Tensor] = _unchanged

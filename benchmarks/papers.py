@@ -63,7 +63,8 @@ def errors_and_constellations() -> None:
         rates = [point["bler"] for point in e2ephy.compare(model, ebn0_db=levels).entries[0].points]
         curves.semilogy(levels, rates, style, ms=4, label=name)
         print(
-            f"{name} at 12 dB: {rates[12]:.2e}; 16-QAM: {qam_error_rates(16, 12 + 10 * math.log10(4))[0]:.2e}"
+            f"{name} at 12 dB: {rates[12]:.2e}; 16-QAM: "
+            f"{qam_error_rates(16, 12 + 10 * math.log10(4))[0]:.2e}"
         )
     curves.set(xlabel="Eb/N0, dB", ylabel="block error rate")
     curves.legend(frameon=False)
@@ -73,7 +74,7 @@ def errors_and_constellations() -> None:
 
 
 def information() -> None:
-    """First paper, Fig. 5: encoders trained in the middle of its ranges, then estimated at each SNR."""
+    """First paper, Fig. 5: encoders trained amid its ranges, then estimated at each SNR."""
     figure, (axes,) = panels(1, 1, 6.5, 3.8)
     levels, rng = range(0, 29, 4), np.random.default_rng(0)
     for messages, snr_db in ((16, 12), (32, 16), (64, 19)):
@@ -98,7 +99,7 @@ def _normalised(words: torch.Tensor) -> torch.Tensor:
 
 
 def _accuracy(batch: int, whole: bool, seed: int) -> float:
-    """Train the second paper's autoencoder, with gradients through the channel, on 76,800 messages."""
+    """Train the second paper's autoencoder, through the channel, on 76,800 messages."""
     draws, sigma = Draws(seed), (10**-4.5 / 2) ** 0.5
     encoder, decoder, table = (
         mlp(draws, 128, 100, 100, 2, relu=True),

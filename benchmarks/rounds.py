@@ -12,7 +12,14 @@ from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
 from e2ephy.cli.processes import GR_E2E
 
-DEMO = {"saturation": 1.6, "am_pm_rad": 0.5, "phase_noise_rad": 0.08, "frequency_offset": 0.01, "clock_ppm": 30, "delay_samples": 137.4}
+DEMO = {
+    "saturation": 1.6,
+    "am_pm_rad": 0.5,
+    "phase_noise_rad": 0.08,
+    "frequency_offset": 0.01,
+    "clock_ppm": 30,
+    "delay_samples": 137.4,
+}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
@@ -20,16 +27,37 @@ if __name__ == "__main__":
 
         def run(*arguments: object) -> None:
             """Run a command in the folder."""
-            subprocess.run([*GR_E2E, *map(str, arguments)], cwd=folder, check=True, capture_output=True)
+            subprocess.run(
+                [*GR_E2E, *map(str, arguments)], cwd=folder, check=True, capture_output=True
+            )
 
         for n in range(3):
-            run("probe", "--out", f"probe{n}.cf32", "--seed", n, *(["--model", "files.safetensors"] if n else []))
+            run(
+                "probe",
+                "--out",
+                f"probe{n}.cf32",
+                "--seed",
+                n,
+                *(["--model", "files.safetensors"] if n else []),
+            )
             air = Simulator(ChannelSettings(esn0_db=24, seed=n, **DEMO), 4)
-            air(np.fromfile(folder / f"probe{n}.cf32", np.complex64)).tofile(folder / f"capture{n}.cf32")
+            air(np.fromfile(folder / f"probe{n}.cf32", np.complex64)).tofile(
+                folder / f"capture{n}.cf32"
+            )
             files += ["--sent", f"probe{n}.cf32", "--received", f"capture{n}.cf32"]
-            run("train", *files, "--out", "files.safetensors", *(["--start", "files.safetensors"] if n else []))
+            run(
+                "train",
+                *files,
+                "--out",
+                "files.safetensors",
+                *(["--start", "files.safetensors"] if n else []),
+            )
         run("demo", "--out", ".")
         harness.header(["Learned", "MI through the modem, bit", "Symbol errors"])
         for label, file in (("by file", "files.safetensors"), ("live", "model.safetensors")):
-            (point,) = e2ephy.compare(folder / file, DEMO, esn0_db=24, modem=True, errors=10_000).entries[0].points
+            (point,) = (
+                e2ephy.compare(folder / file, DEMO, esn0_db=24, modem=True, errors=10_000)
+                .entries[0]
+                .points
+            )
             harness.row(label, f"{point['mi_bits']:.3f}", f"{point['bler']:.2%}")

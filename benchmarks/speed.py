@@ -39,7 +39,10 @@ def speed(
         started = time.process_time()
         graph.run()
         rate = count / (time.process_time() - started)
-        if isinstance(chain[0], e2e.receiver) and (status := chain[0].status())["snr_db"] is not None:
+        if (
+            isinstance(chain[0], e2e.receiver)
+            and (status := chain[0].status())["snr_db"] is not None
+        ):
             assert status["frames_good"] > 0.5 * count / (2 * frame.LENGTH), status
         best, count = max(best, rate), max(count, int(rate * seconds))
     return best * per_item / 1e6
@@ -166,7 +169,12 @@ def soft_loss(model: e2ephy.Model, esn0_db: float) -> float:
 
 def latency_ms() -> float:
     """Return the longest time, at 1 MS/s, from a PDU entering the transmitter to its arrival."""
-    graph, sender, receiver, sink = gr.top_block(), e2e.transmitter(), e2e.receiver(), blocks.message_debug()
+    graph, sender, receiver, sink = (
+        gr.top_block(),
+        e2e.transmitter(),
+        e2e.receiver(),
+        blocks.message_debug(),
+    )
     graph.connect(sender, blocks.throttle(8, 1e6), receiver)
     graph.msg_connect(receiver, "pdus", sink, "store")
     graph.start()
@@ -174,7 +182,9 @@ def latency_ms() -> float:
     for count in range(40):
         time.sleep(0.1 + 0.01 * RNG.random())
         started = time.monotonic()
-        sender.to_basic_block()._post(pmt.intern("pdus"), pmt.cons(pmt.PMT_NIL, pmt.make_u8vector(9, 0)))
+        sender.to_basic_block()._post(
+            pmt.intern("pdus"), pmt.cons(pmt.PMT_NIL, pmt.make_u8vector(9, 0))
+        )
         while sink.num_messages() == count:
             time.sleep(0.0005)
         delays.append(time.monotonic() - started)

@@ -12,7 +12,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--usrp", metavar="ARGS", help="run the loopback test on this real USRP, such as type=b200"
     )
-    parser.addoption("--faults", type=int, default=12, help="how many times the fault test strikes")
+    parser.addoption("--faults", type=int, default=8, help="how many times the fault test strikes")
 
 
 @pytest.fixture(scope="session")

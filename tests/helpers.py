@@ -126,7 +126,7 @@ def collector_thread(endpoint="127.0.0.1:0", keys=None):
 
 
 class PlainLink:
-    """The modem and a simulated channel on a thread, with no GNU Radio. Use it in a `with` block."""
+    """The modem and a simulated channel on a thread, with no GNU Radio."""
 
     def __init__(self, address, model="qam16", **impairments):
         self.sender = Transmitter(e2ephy.load(model), 2, address=address, probe_share=0.9)

@@ -30,7 +30,8 @@ def load(path_or_name: ModelSource) -> Model:
     except FileNotFoundError:
         raise E2EError(
             f"no model {text!r}: it is neither a file nor a classical design "
-            "(qam4 to qam4096, psk2 to psk64, apsk16, apsk32, hamming74, hamming84, or a repetition such as qam16x2)"
+            "(qam4 to qam4096, psk2 to psk64, apsk16, apsk32, hamming74, hamming84, or a "
+            "repetition such as qam16x2)"
         ) from None
     except OSError as error:
         raise E2EError(f"cannot read the model {text!r}: {error.strerror}") from None

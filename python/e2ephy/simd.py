@@ -130,7 +130,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """Return the floats from `offset` on, counted through a C-ordered float32 or complex64 array."""
+    """Return the floats from `offset` on, in a C-ordered float32 or complex64 array."""
     return _LANES(array, offset), lambda *site: site[1].load(_address(*site), align=4)
 
 

@@ -243,9 +243,12 @@ def test_blocks_made_inside_a_function_outlive_it():
 def test_a_bad_message_ends_the_program_with_a_clear_error_and_no_torch_or_socket():
     result = python(
         "import os, sys\nfrom gnuradio import blocks, e2e, gr\ngraph = gr.top_block()\n"
-        "graph.connect(blocks.vector_source_b([3, 16], True), e2e.encoder('qam16'), blocks.null_sink(8))\n"
-        "graph.connect(blocks.vector_source_b([3]), e2e.transmitter(), e2e.receiver())\ngraph.run()\n"
-        "print('torch' in sys.modules, any('socket' in os.path.realpath(f'/proc/self/fd/{n}') for n in range(3, 99)))",
+        "graph.connect(blocks.vector_source_b([3, 16], True), e2e.encoder('qam16'), "
+        "blocks.null_sink(8))\n"
+        "graph.connect(blocks.vector_source_b([3]), e2e.transmitter(), "
+        "e2e.receiver())\ngraph.run()\n"
+        "print('torch' in sys.modules, any('socket' in "
+        "os.path.realpath(f'/proc/self/fd/{n}') for n in range(3, 99)))",
         timeout=120,
     )
     assert (result.returncode, result.stdout) == (1, "False False\n")
@@ -308,3 +311,21 @@ def test_apsk_is_dvb_s2s(name, kind):
     modulator = dtv.dvbs2_modulator_bc(dtv.FECFRAME_NORMAL, dtv.C3_4, kind, dtv.INTERPOLATION_OFF)
     theirs = np.array(run(source(range(len(ours))), modulator, blocks.vector_sink_c()))
     np.testing.assert_allclose(ours, theirs / np.mean(abs(theirs) ** 2) ** 0.5, atol=1e-5)
+
+
+@pytest.mark.parametrize("most", [7, 1000])
+def test_the_data_is_the_same_however_the_scheduler_splits_it(most):
+    graph, sink, messages = gr.top_block(), blocks.vector_sink_b(), blocks.vector_sink_b()
+    data = random_bytes(5000)
+    graph.connect(
+        source(data), e2e.transmitter(), e2e.channel(delay_samples=3.5), e2e.receiver(), sink
+    )
+    graph.connect(
+        source(np.arange(999) % 16),
+        e2e.encoder("hamming74"),
+        blocks.copy(8),
+        e2e.decoder("hamming74"),
+        messages,
+    )
+    graph.run(most)
+    assert (bytes(sink.data()), messages.data()) == (data, list(np.arange(999) % 16))

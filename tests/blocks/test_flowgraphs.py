@@ -2,15 +2,17 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, gr_e2e, gr_e2e_json, random_bytes, wait_for
+from helpers import ROOT, collector_process, gr_e2e, gr_e2e_json, random_bytes, wait_for
 
 from e2ephy.cli.processes import child
+from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
 
 HERE = Path(__file__).parent
@@ -136,3 +138,28 @@ def test_a_real_usrp_carries_data_over_a_cable(programs, address, request):
             lambda: link.state.receiver and link.state.receiver.figures["frames_good"] > 500, 120
         )
         assert link.state.receiver.figures["frames_bad"] < 10
+
+
+def test_ctrl_c_ends_a_flowgraph_whose_collector_has_gone(programs):
+    with (
+        collector_process() as collector,
+        LinkClient(Address.parse(collector.endpoint), "observer", 60) as link,
+    ):
+        command = [sys.executable, programs["simulated_link"], f"--endpoint={collector.endpoint}"]
+        with child(command, env=ENVIRONMENT) as flowgraph:
+            link.transmitter()
+            collector.kill()
+            flowgraph.send_signal(signal.SIGINT)
+            assert flowgraph.wait() == 0
+
+
+def test_a_built_wheel_has_its_blocks_flowgraphs_and_report(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path, "zip")
+    blocks = tmp_path / "gnuradio/e2e"
+    command = [sys.executable, "-I", blocks / "companion.py", "compile"]
+    subprocess.run([*command, blocks / "flowgraphs/simulated_link.grc"], cwd=tmp_path, check=True)
+    assert (tmp_path / "simulated_link.py").exists() and (
+        tmp_path / "e2ephy/evaluate/report.html"
+    ).exists()

@@ -76,7 +76,10 @@ def test_the_output_does_not_depend_on_how_the_input_is_split():
 
 
 def test_a_yaml_file_is_read_as_people_save_it(tmp_path):
-    text = "\ufeff# bench\r\nSaturation: 1.5\r\n\r\nclock-ppm: 5e1\r\nDC: 0.1 + 0.2i\r\nswap_iq: yes\r\nadc_bits:\r\nechoes: [[1.5, 0.2j]]\r\n"
+    text = (
+        "\ufeff# bench\r\nSaturation: 1.5\r\n\r\nclock-ppm: 5e1\r\nDC: 0.1 + 0.2i\r\nswap_iq: "
+        "yes\r\nadc_bits:\r\nechoes: [[1.5, 0.2j]]\r\n"
+    )
     (path := tmp_path / "channel.yaml").write_bytes(text.encode())
     assert channel_settings(path) == ChannelSettings(
         saturation=1.5, clock_ppm=50, dc=0.1 + 0.2j, swap_iq=True, echoes=[(1.5, 0.2j)]

@@ -9,6 +9,7 @@ import e2ephy
 from e2ephy.collector.hub import Hub
 from e2ephy.collector.pairing import Pairer
 from e2ephy.link.ends import SendingEnd
+from e2ephy.model import file
 from e2ephy.transport import messages
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import ModelFile, Probe, ReceiverStatus, Samples, TransmitterStatus
@@ -153,3 +154,35 @@ def test_an_endpoint_may_be_typed_loosely_but_not_wrongly():
     for endpoint in ("5750", "udp://127.0.0.1:9", "127.0.0.1:99999", "tcp://127.0.0.1"):
         with pytest.raises(e2ephy.E2EError, match="expected the form"):
             Address.parse(endpoint)
+
+
+@pytest.mark.parametrize(("scale", "cause"), [(np.nan, "NaN"), (2, "power 4")])
+def test_an_end_itself_refuses_a_model_that_is_unsafe(scale, cause):
+    tensors = OLD._tensors() | {"codebook": np.float32(scale) * OLD._tensors()["codebook"]}
+    forged = file.pack(tensors, {"constraint": "average", "origin": {}, "n0": None})
+    end = SendingEnd(OLD, None, lambda _: None, 64, 0.25)
+    with pytest.raises(e2ephy.E2EError, match=cause):
+        end._handle(ModelFile(kind="take", body=forged))
+    assert end.model is OLD
+
+
+def test_pairs_that_no_trainer_takes_are_dropped_and_counted(bench):
+    for number in range(50):
+        for peer, kind in ((b"tx", "sent"), (b"rx", "received")):
+            bench.tell(peer, Samples(kind=kind, run=1, frame=number, body=bytes(8)))
+    assert bench.hub.state(bench.now).figures["dropped"] == 50
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        ([b"gr-e2e/2", b"{}", b""], "gr-e2e/1"),
+        ([b"gr-e2e/1", b" " * 70_000, b""], "limit"),
+        ([b"gr-e2e/1", b"[" * 60_000, b""], "not valid"),
+        ([b"gr-e2e/1", b'{"kind": "probe", "ticket": 1}', bytes(8 * 2**17)], "65536 symbols"),
+    ],
+    ids=range(4),
+)
+def test_a_message_past_the_limits_is_refused(parts, cause):
+    with pytest.raises(e2ephy.E2EError, match=cause):
+        messages.decode(parts)

@@ -115,10 +115,11 @@ def test_arrays_are_found_by_name_or_column(tmp_path):
         "Time (s)\tReal (V)\tImag (V)\n" + lines("{n}\t{}\t{}\n"),
         "# re im\n" + lines("  {}   {}\n"),
         "sep=;\nI;Q;\n" + lines("{};{};\n"),
+        "0,1\n" + lines("{},{}\n"),
         "I,Q\nV,V\n" + lines("{}, {}\n"),
         "".join(f"{complex(v)}\n".replace("j", "i").strip("(").replace(")", "") for v in X),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_csv_as_people_save_it_gives_the_same_samples(tmp_path, text):
     (tmp_path / "x.CSV").write_bytes(text.encode())
@@ -143,6 +144,8 @@ def test_a_csv_with_both_signals_lists_its_choices(tmp_path):
         ("x.ci8", stored("cu8")[0].tobytes(), "look like cu8"),
         ("x.dat", lines("{},{}\n").encode(), "look like text"),
         ("x.csv", b"I,Q\n", "no rows of numbers"),
+        ("x.csv", ("I,Q\n0.5,n/a\n" + lines("{},{}\n")).encode(), "line 2 "),
+        ("x.csv", (lines("{},{}\n") + "0.5,(0.5)").encode(), "line 2001"),
         ("x.csv", (lines("{},{}\n") + "0.1").encode(), "line 2001"),
         ("x.csv", ("I,Q\n" + lines("{},{}\n", ",")).encode(), "semicolons"),
         ("x.csv", ("mag,phase\n" + lines("{},{}\n")).encode(), "not I/Q samples"),
@@ -154,7 +157,7 @@ def test_a_csv_with_both_signals_lists_its_choices(tmp_path):
         ("x.sigmf", b"nothing", "not valid SigMF"),
         ("x.xlsx", b"PK", "not known"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_a_bad_file_names_its_cause(tmp_path, name, data, cause):
     (tmp_path / name).write_bytes(data)
@@ -217,7 +220,8 @@ def test_an_export_loads_again_with_the_same_points_and_labels(learned, tmp_path
 def test_the_c_header_compiles_to_the_same_floats(learned, tmp_path):
     (tmp_path / "book.h").write_bytes(exported(learned, ".h"))
     (tmp_path / "main.c").write_text(
-        '#include <stdio.h>\n#include "book.h"\nint main(void) { fwrite(e2e_codebook, sizeof e2e_codebook, 1, stdout); }'
+        '#include <stdio.h>\n#include "book.h"\n'
+        "int main(void) { fwrite(e2e_codebook, sizeof e2e_codebook, 1, stdout); }"
     )
     subprocess.run(["g++", "-Werror", "main.c", "-o", "main"], cwd=tmp_path, check=True)
     assert subprocess.check_output([tmp_path / "main"]) == learned.codebook.tobytes()

@@ -113,7 +113,8 @@ def test_publishing_to_nobody_gives_one_line():
 def test_options_come_from_yaml_and_numbers_are_numbers(address, tmp_path):
     config, log = tmp_path / "link.yaml", tmp_path / "log.jsonl"
     config.write_text(
-        f"Endpoint: {address}\ntrain:\n  budget: 1e4\n  watch-seconds: 5e-1\n  once: yes\n  log: {log}\n"
+        f"Endpoint: {address}\ntrain:\n  budget: 1e4\n  watch-seconds: 5e-1\n  once: yes\n  "
+        f"log: {log}\n"
     )
     with PlainLink(address) as plain:
         assert gr_e2e_json("publish", "psk8", "--config", config)["id"] == plain.sender.end.model.id

@@ -101,7 +101,8 @@ def test_the_link_survives_its_parts_being_killed_and_paused(tmp_path, request):
             rises("frames_good")
             lost = figure("frames_lost"), figure("frames_bad")
             parts[name].send_signal(signal.SIGKILL if kill else signal.SIGSTOP)
-            time.sleep(rng.uniform(0.3, 2.0))
+            long_pause = (name, kill) == ("trainer", False) and len(resumed) < 8
+            time.sleep(10 if long_pause else rng.uniform(0.3, 2.0))
             if kill:
                 parts[name].wait()
                 start(name)
@@ -123,7 +124,8 @@ def test_the_link_survives_its_parts_being_killed_and_paused(tmp_path, request):
             )
             assert [part.poll() for part in parts.values()] == [None] * 4
     print(
-        f"\n{len(resumed)} faults; probes flowed again after {np.median(resumed):.1f} s, at most {max(resumed):.1f} s; model {learned:08x}"
+        f"\n{len(resumed)} faults; probes flowed again after {np.median(resumed):.1f} s, at "
+        f"most {max(resumed):.1f} s; model {learned:08x}"
     )
     assert sum(wrong_stretches(path.read_bytes()) for path in tmp_path.glob("bytes-*")) == 0
     for path in tmp_path.glob("pairs-*-data"):

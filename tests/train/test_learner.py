@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import ROOT, awgn_rate, channel, noise
+from helpers import ROOT, awgn_rate, channel, noise, python
 
 import e2ephy
 from e2ephy.model.power import PEAK_CAP, held_power
@@ -12,12 +12,9 @@ from e2ephy.model.scoring import score
 BEST_16_AT_13_DB = awgn_rate(e2ephy.load("qam16").codebook, 13) + 0.04
 
 
-def tested(model, link, words=2**16):
+def measured(model, link, words=2**16):
     sent = np.arange(words) % model.messages
     return score(model, sent, link(model.encode(sent)))
-
-
-tested.__test__ = False
 
 
 @pytest.mark.parametrize("gain_db", [-80, 90.3])
@@ -25,7 +22,7 @@ def test_any_gain_rotation_offset_or_swap_gives_the_same_rate(gain_db):
     link = channel(esn0_db=13, gain_db=gain_db, phase_rad=2.84, swap_iq=True, dc=3j)
     model = e2ephy.learn(link, 16, budget=4096)
     assert awgn_rate(model.codebook, 13) > BEST_16_AT_13_DB - 0.01
-    assert tested(model, link).mi_bits > BEST_16_AT_13_DB - 0.03
+    assert measured(model, link).mi_bits > BEST_16_AT_13_DB - 0.03
 
 
 @pytest.mark.parametrize(
@@ -73,14 +70,14 @@ def test_bitwise_learning_beats_gray_qam_with_calibrated_soft_bits():
     link = channel(esn0_db=15)
     model = e2ephy.learn(link, 64, budget=4096, objective="gmi")
     assert (
-        tested(model, link, 2**18).gmi_bits
-        > tested(e2ephy.load("qam64"), link, 2**18).gmi_bits + 0.08
+        measured(model, link, 2**18).gmi_bits
+        > measured(e2ephy.load("qam64"), link, 2**18).gmi_bits + 0.08
     )
 
 
 def test_a_design_for_mi_has_good_labels_too():
     link = channel(esn0_db=21)
-    result = tested(e2ephy.learn(link, 64, budget=4096), link)
+    result = measured(e2ephy.learn(link, 64, budget=4096), link)
     assert result.bit_errors / result.errors < 1.5
 
 
@@ -104,7 +101,7 @@ def test_a_channel_with_no_noise_ends_early_and_says_so(caplog):
 def test_a_second_mode_in_the_noise_is_learned(learned):
     assert learned.decoder.weights.shape[1] > 1
     assert (
-        tested(
+        measured(
             learned, channel(esn0_db=22, interferer_db=-14, interferer_frequency=0.5, seed=1)
         ).bler
         < 2e-3
@@ -194,3 +191,17 @@ def test_a_checkpoint_of_format_1_resumes_and_a_newer_one_is_refused(tmp_path):
     assert model.origin["channel_uses"] - sum(sizes) == 240
     with pytest.raises(e2ephy.E2EError, match="format version 2"):
         e2ephy.learn(link, 8, budget=512, checkpoint=newer)
+
+
+def test_a_kill_while_saving_leaves_a_whole_checkpoint(tmp_path):
+    killed = python(
+        "import os, e2ephy\nsaves = []\n"
+        "os.fsync = lambda _: saves.append(1) or (len(saves) == 3 and os.kill(os.getpid(), 9))\n"
+        "e2ephy.learn(lambda x: x, 4, budget=512, checkpoint='run')",
+        cwd=tmp_path,
+    )
+    sizes = []
+    model = e2ephy.learn(
+        lambda x: sizes.append(len(x)) or x, 4, budget=512, checkpoint=tmp_path / "run"
+    )
+    assert (killed.returncode, model.origin["channel_uses"] - sum(sizes)) == (-9, 240)

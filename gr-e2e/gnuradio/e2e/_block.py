@@ -85,7 +85,7 @@ class Block(gr.basic_block):
         _blocks.append(self)
 
     def _ask_for_large_input(self) -> None:
-        """Get a large buffer from the block upstream, by passing for a decimator until it starts."""
+        """Get a large buffer from upstream, by passing for a decimator until the start."""
         self.set_relative_rate(2 / LARGE_BUFFER)
 
     def _process(self, inputs: Buffers, outputs: Buffers) -> int:

@@ -58,7 +58,8 @@ class Tap(Block):
         if length is None or not 0 < length <= MAX_PACKET_SYMBOLS:
             raise E2EError(
                 f"symbol {self.nitems_read(0) + place} starts a packet, and its packet_len tag is "
-                f"{length}; expected 1 to {MAX_PACKET_SYMBOLS} (add a Stream to Tagged Stream block)"
+                f"{length}; expected 1 to {MAX_PACKET_SYMBOLS} (add a Stream to Tagged Stream "
+                "block)"
             )
         self._symbols = np.empty(length, np.complex64)
         self._other_tags = [

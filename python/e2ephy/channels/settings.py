@@ -87,6 +87,7 @@ def channel_settings(source: ChannelSource, **changes: Any) -> ChannelSettings:
         values = read_settings(path)
     else:
         raise E2EError(
-            f"the channel {os.fspath(source)!r} is neither a YAML file nor one of {', '.join(PRESETS)}"
+            f"the channel {os.fspath(source)!r} is neither a YAML file nor one of "
+            f"{', '.join(PRESETS)}"
         )
     return ChannelSettings(**values | changes)

@@ -31,7 +31,10 @@ class _PhaseNoise:
             values = self._rms_rad * self._rng.standard_normal(-(-missing // self._sps))
             if self._walks:
                 values = self._last + values.cumsum()
-            self._held, self._last = np.concatenate([self._held, values.repeat(self._sps)]), values[-1]
+            self._held, self._last = (
+                np.concatenate([self._held, values.repeat(self._sps)]),
+                values[-1],
+            )
         taken, self._held = self._held[:count], self._held[count:]
         return taken
 

@@ -24,15 +24,19 @@ def verdict(summary: dict[str, Any]) -> list[str]:
         headline = "A tie: the learned link and 64-QAM at its best make as many symbol errors."
     else:
         ratio = learned["bler"] / baseline["bler"] if baseline["bler"] else math.inf
-        headline = f"{'The' if ratio < 1 else 'A loss: the'} learned link makes {ratio:.2f} times the symbol errors of 64-QAM at its best."
+        headline = (
+            f"{'The' if ratio < 1 else 'A loss: the'} learned link makes {ratio:.2f} times the "
+            "symbol errors of 64-QAM at its best."
+        )
     return [
         headline,
-        f"Symbol errors on fresh frames: {learned['bler']:.2%} {'learned' if summary['adopted'] else 'in use'}; {baseline['bler']:.2%} for 64-QAM, "
+        f"Symbol errors on fresh frames: {learned['bler']:.2%} "
+        f"{'learned' if summary['adopted'] else 'in use'}; {baseline['bler']:.2%} for 64-QAM, "
         f"backed off by {baseline['backoff_db']:.1f} dB, with an equally trained decoder.",
-        "Air time: {learning_uses:,} channel uses to learn; {channel_uses:,} with the drive level, the decoder and the contest.".format(
-            **summary
-        ),
-        "Meanwhile {bytes:,} bytes arrived {0}, across {swaps} model swap(s); {frames_bad} frames were bad and {frames_lost} lost.".format(
+        "Air time: {learning_uses:,} channel uses to learn; {channel_uses:,} with the drive "
+        "level, the decoder and the contest.".format(**summary),
+        "Meanwhile {bytes:,} bytes arrived {0}, across {swaps} model swap(s); {frames_bad} "
+        "frames were bad and {frames_lost} lost.".format(
             "unchanged" if summary["data_intact"] else "CHANGED", **summary
         ),
         "The channel was simulated.",
@@ -62,13 +66,15 @@ def report(result: DemoResult, channel: dict[str, Any]) -> bytes:
     sections = [
         Section(
             "Errors and information",
-            f"Each design sent {summary['learned']['symbols']:,} fresh symbols through the flowgraph, in frames that took "
+            f"Each design sent {summary['learned']['symbols']:,} fresh symbols through the "
+            "flowgraph, in frames that took "
             "turns. Errors are before the outer code, with 95% intervals.",
             rows,
         ),
         Section(
             "Constellations and decision regions",
-            "Above, the points that are sent, with their message numbers. Below, what arrives and how the decoder divides it.",
+            "Above, the points that are sent, with their message numbers. Below, what "
+            "arrives and how the decoder divides it.",
             figure=plots.constellations(
                 {n: t.model for n, t in shown.items()}, {n: t.pooled()[1] for n, t in shown.items()}
             ),
@@ -76,7 +82,11 @@ def report(result: DemoResult, channel: dict[str, Any]) -> bytes:
     ]
     if rounds := result.learned.model.origin.get("rounds"):
         rounds = [{"channel_uses": 0, "rate_bits": summary["plain"]["mi_bits"]}, *rounds]
-        text = "The curve starts at plain 64-QAM, and goes on with the learner's estimates from its probes. The measured rates come after the drive level was set and the decoder trained."
+        text = (
+            "The curve starts at plain 64-QAM, and goes on with the learner's estimates from its "
+            "probes. The measured rates come after the drive level was set and the decoder "
+            "trained."
+        )
         sections.append(
             Section(
                 "Learning curve",
@@ -97,7 +107,8 @@ def report(result: DemoResult, channel: dict[str, Any]) -> bytes:
         ),
         Section(
             "Settings",
-            "These are the options of gr-e2e demo. The parts run in real time, so a second run meets other noise.",
+            "These are the options of gr-e2e demo. The parts run in real time, so a second "
+            "run meets other noise.",
             [
                 ["Option", "Value"],
                 *([f"--{name.replace('_', '-')}", value] for name, value in channel.items()),

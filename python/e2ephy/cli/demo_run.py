@@ -186,7 +186,7 @@ def _follow(
 
 
 def _measure(link: LinkClient, path: Path, seed: int) -> tuple[list["Trial"], dict[float, float]]:
-    """Give QAM its best drive level and a decoder trained as the learned one's was; then compare."""
+    """Give QAM its best drive level and an equally trained decoder; then compare."""
     from e2ephy.train.bench import Bench
 
     _log.info("Finding 64-QAM's best drive level, with a trained decoder at each.")

@@ -10,7 +10,6 @@ from e2ephy.cli.options import COUNT, FILE, NUMBER, print_json, save_keeping_old
 from e2ephy.errors import E2EError
 
 _WORTHWHILE_BITS = 0.03
-_MI_PAIRS = 16_384
 
 
 @click.command()
@@ -55,7 +54,13 @@ def inspect(
         return
     findings = facts.pop("findings", [])
     for name, value in facts.items():
-        if value is not None:
+        if name == "codebook":
+            click.echo(
+                "\n".join(
+                    f"{m:6}  " + " ".join(f"{v:+.4f}" for v in row) for m, row in enumerate(value)
+                )
+            )
+        elif value is not None:
             click.echo(f"{name:22}{format(value, '.4g') if isinstance(value, float) else value}")
     click.echo("".join(f"\n- {finding}" for finding in findings))
 
@@ -87,12 +92,10 @@ def _prospects(
     x: Any, y: Any, messages: int, design_snr_db: float | None
 ) -> tuple[dict[str, Any], str]:
     """Return the MI and the likely gain from learning, and what they mean for the user."""
-    from e2ephy.train.estimate import estimate_mi
     from e2ephy.train.offline import fixed_points, forecast
     from e2ephy.train.settings import Design
 
-    step = max(1, len(x) // _MI_PAIRS) | 1
-    information = estimate_mi(x[::step], y[::step])
+    information, gain = forecast(x, y, Design(messages=messages), design_snr_db)
     facts = {
         "mi_bits": information.bits,
         "mi_stderr": information.stderr,
@@ -101,9 +104,11 @@ def _prospects(
     if (points := fixed_points(x)) is not None:
         return (
             facts,
-            f"Learning: only {len(points)} points were sent, which can train a decoder but not move them; record 'gr-e2e probe' for that.",
+            f"Learning: only {len(points)} points were sent, which can train a decoder but "
+            "not move them; record 'gr-e2e probe' for that.",
         )
-    gain = forecast(x, y, Design(messages=messages), design_snr_db)
+    if not gain:
+        return facts, f"Learning: {len(x)} pairs are too few to tell."
     if "against" not in gain:
         return (
             facts,
@@ -118,7 +123,8 @@ def _prospects(
             ),
         )
     return facts, (
-        "Learning: little to gain over {against} at this noise ({gain_bits:+.2f} bit predicted); if the link "
+        "Learning: little to gain over {against} at this noise ({gain_bits:+.2f} bit "
+        "predicted); if the link "
         "will be noisier than this bench, say so with --design-snr-db.".format(**gain)
     )
 

@@ -121,7 +121,8 @@ def method_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--max-words",
             type=COUNT,
-            help="Give up on a level after this many. By default 1e9; 3e7 with a modem or code; 1e6 live.",
+            help="Give up on a level after this many. By default 1e9; 3e7 with a modem or code; "
+            "1e6 live.",
         ),
         click.option("--errors", type=COUNT, default=400, help="Errors to count at each level."),
     ):

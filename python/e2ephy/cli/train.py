@@ -35,7 +35,8 @@ _log = logging.getLogger("e2ephy")
 @click.option(
     "--objective",
     type=choice("mi", "gmi"),
-    help="Information in words or in bits. By default mi, but gmi on a live link that needs a code.",
+    help="Information in words or in bits. By default mi, but gmi on a live link that needs a "
+    "code.",
 )
 @click.option("--constraint", type=choice("average", "codeword", "peak"), default="average")
 @click.option("--design-snr-db", type=NUMBER, help="Add noise this far below the received power.")
@@ -87,13 +88,15 @@ def train(
 
     if len(sent) != len(received):
         raise E2EError(
-            f"--sent is given {len(sent)} time(s) and --received {len(received)}; they come in pairs"
+            f"--sent is given {len(sent)} time(s) and --received {len(received)}; they come "
+            "in pairs"
         )
     files = [*zip(sent, received, strict=True), *zip(recording, recording, strict=True)]
     for name in _LIVE_ONLY if files else _FILES_ONLY:
         if ctx.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE:
             raise E2EError(
-                f"--{name.replace('_', '-')} is only for learning {'on a live link' if files else 'from files'}"
+                f"--{name.replace('_', '-')} is only for learning "
+                f"{'on a live link' if files else 'from files'}"
             )
     choices = {name: values[name] for name in Design.model_fields if values.get(name) is not None}
     Design(**choices)
@@ -102,7 +105,8 @@ def train(
     if out:
         if out.suffix.lower() != ".safetensors":
             raise E2EError(
-                f"--out is {out}; a model's name ends in .safetensors ('gr-e2e export' writes other formats)"
+                f"--out is {out}; a model's name ends in .safetensors ('gr-e2e export' writes "
+                "other formats)"
             )
         options.prepare_output(out)
     if files and out:
@@ -152,26 +156,26 @@ def _report(model: "Model", out: Path, as_json: bool) -> None:
     held, predicted = model.origin["held_out"], facts["predicted"]
     caveat = f" ({held['caveat']})" if held["caveat"] else ""
     click.echo(
-        "Held-out MI of the recorded signal: {mi_bits:.3f} ± {mi_stderr:.3f} bit, on {pairs:,} pairs".format(
-            **held
-        )
+        "Held-out MI of the recorded signal: {mi_bits:.3f} ± {mi_stderr:.3f} bit, on "
+        "{pairs:,} pairs".format(**held)
         + f"{caveat}."
     )
     if predicted:
         click.echo(
-            "Held-out rate of the model, predicted: {rate_bits:.3f} ± {rate_stderr:.3f} bit.".format(
+            "Predicted rate of the model: {rate_bits:.3f} ± {rate_stderr:.3f} bit.".format(
                 **predicted
             )
         )
         if "against" in predicted:
             click.echo(
-                "Predicted gain over {against} at its best drive: {gain_bits:+.3f} ± {gain_stderr:.3f} bit. It is not measured until the model has been on the link.".format(
-                    **predicted
-                )
+                "Predicted gain over {against} at its best drive: {gain_bits:+.3f} ± "
+                "{gain_stderr:.3f} bit. It is not measured until the model has been on the "
+                "link.".format(**predicted)
             )
     else:
         click.echo(
-            f"{facts['note']}\nHeld-out symbol errors: {held['errors']} of {held['pairs']:,} ({held['bler']:.2g})."
+            f"{facts['note']}\nHeld-out symbol errors: {held['errors']} of {held['pairs']:,} "
+            f"({held['bler']:.2g})."
         )
     click.echo(f"Saved {model.messages} messages to {out}.")
 

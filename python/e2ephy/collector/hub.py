@@ -68,7 +68,9 @@ class Hub:
             "dropped": self._dropped,
             "trainers": int("trainer" in self._seats),
         }
-        ends: dict[str, Any] = {role: seat.status for role, seat in self._seats.items() if role != "trainer"}
+        ends: dict[str, Any] = {
+            role: seat.status for role, seat in self._seats.items() if role != "trainer"
+        }
         training = self._is(peer, "trainer")
         return LinkState(wanted=self._wanted, training=training, figures=figures, **ends)
 

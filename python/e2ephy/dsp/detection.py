@@ -69,7 +69,7 @@ def _confirm(planes: np.ndarray, start: float, swapped: bool) -> Sighting | None
 
 @kernel
 def _differential_scores(symbols: np.ndarray, count: int) -> np.ndarray:
-    """Correlate the turn from each symbol to the next with the preamble's, and with its mirror's."""
+    """Correlate the turn from each symbol to the next with the preamble's and its mirror's."""
     steps = np.zeros((2, len(symbols) + WIDTH), np.float32)
     for k in range(len(symbols) - 1):
         step = symbols[k + 1] * symbols[k].conjugate()
@@ -84,5 +84,7 @@ def _differential_scores(symbols: np.ndarray, count: int) -> np.ndarray:
             energy += r * r + i * i
         scale = 1 / (len(_STEPS) * energy + 1e-30)
         for row, (real, imag) in enumerate(((rc + is_, ic - rs), (rc - is_, ic + rs))):
-            store(scores, row * scores.shape[1] + k, maximum((real * real + imag * imag) * scale, 0))
+            store(
+                scores, row * scores.shape[1] + k, maximum((real * real + imag * imag) * scale, 0)
+            )
     return scores[:, :count]

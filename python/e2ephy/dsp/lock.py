@@ -94,7 +94,7 @@ class Lock:
     def _follow(
         self, planes: np.ndarray, track: Track, known: np.ndarray
     ) -> tuple[Track, np.ndarray, float, bool]:
-        """Settle the track; return it, the frame's symbols, their noise and whether it is intact."""
+        """Return the settled track, the symbols, their noise and whether they are intact."""
         enough = max(0.015, 0.25 * math.sqrt(min(self._fitted_n0, 1))) if self._frames else 0.005
         for _ in range(_MAX_PASSES):
             tiles = frontend.read_tiles(planes, self._filter, track, tracking.KNOWN_TILES)

@@ -53,7 +53,7 @@ class Layout:
         return _regroup(packed ^ self._whitener(header), 8, self._bits, self._words)
 
     def soft_bits(self, header: Header, llr: np.ndarray) -> np.ndarray:
-        """Return the soft bits of the data or, under a code, of its codeword, from the messages'."""
+        """Turn the messages' soft bits into the data's or, under a code, its codeword's."""
         soft = _flip(llr.ravel(), self._whitener(header))
         return soft[_interleaver(len(soft))] if self._code else soft
 

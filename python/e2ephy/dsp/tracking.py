@@ -43,7 +43,7 @@ _PREAMBLE, _MIDAMBLE = frame.PREAMBLE_SYMBOLS, frame.MIDAMBLE_SYMBOLS
 
 @kernel
 def lock_head(head: np.ndarray, track: Track) -> tuple[np.ndarray, Track]:
-    """Return the header's symbols and a corrected steady `track`, from the preamble and midamble."""
+    """Return the header's symbols and a corrected `track`, from the preamble and midamble."""
     early = late = 0j
     for k in range(frame.PREAMBLE):
         early += head[k] * _PREAMBLE[k].conjugate()
@@ -113,7 +113,7 @@ def _smooth(phases: np.ndarray) -> np.ndarray:
 
 @inlined
 def _lateness(seen: np.ndarray, known: np.ndarray, run: int, gain: complex) -> tuple[float, float]:
-    """Return how many symbols late a run was sampled, times that figure's weight, and the weight."""
+    """Return how many symbols late a run was sampled, times its weight, and that weight."""
     total = weight = 0.0
     first, stop = _EDGES[run], _EDGES[run + 1]
     for k in range(first, stop):

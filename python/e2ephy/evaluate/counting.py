@@ -92,7 +92,7 @@ class Run:
 def count_errors(
     medium: Medium, models: Sequence[Model], effort: Effort, seed: Sequence[int]
 ) -> list[Tally]:
-    """Count each model's errors. Their batches take turns until all are done, so drift hits all alike."""
+    """Count each model's errors. They take turns until all are done, so drift hits all alike."""
     runs = [Run(model, effort, [*seed, index]) for index, model in enumerate(models)]
     while not all(run.done for run in runs):
         turns = [(run, run.draw(medium.symbols)) for _ in range(medium.batches) for run in runs]

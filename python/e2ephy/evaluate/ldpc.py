@@ -23,10 +23,15 @@ class LdpcCode:
 
     def __init__(self, source: str) -> None:
         installed = (Path(prefix, _GR_FEC_FILE) for prefix in (sys.prefix, "/usr", "/usr/local"))
-        path = next(filter(Path.is_file, installed), None) if source == GR_FEC else Path(source).expanduser()
+        path = (
+            next(filter(Path.is_file, installed), None)
+            if source == GR_FEC
+            else Path(source).expanduser()
+        )
         if path is None:
             raise E2EError(
-                "gr-fec's LDPC code comes with GNU Radio, which is not installed; give an alist file"
+                "gr-fec's LDPC code comes with GNU Radio, which is not installed; give an "
+                "alist file"
             )
         try:
             with path.open(encoding="utf-8-sig") as file:

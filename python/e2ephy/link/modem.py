@@ -102,7 +102,7 @@ class Receiver:
         self._last_model: int | None = None
 
     def push(self, samples: np.ndarray, soft: bool = False) -> list[Delivery]:
-        """Return a delivery for each data frame that `samples` complete, with `soft` bits or not."""
+        """Return a delivery, with `soft` bits or not, for each data frame that is complete."""
         deliveries = []
         for reception in self._demodulator.push(samples):
             header = reception.header

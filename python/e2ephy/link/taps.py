@@ -1,7 +1,7 @@
 """Learning over a user's own packet modem: the logic behind the two sample taps.
 
 Each packet has an identity: its number, and the id of its model, which is 0 for a packet of probes.
-Either the user's modem carries the two, or the taps put a frame header `inline`, before the symbols.
+Either the user's modem carries the two, or the taps put a frame header `inline` with the symbols.
 """
 
 from collections.abc import Callable, Iterator
@@ -59,7 +59,8 @@ class SentTap:
     ) -> None:
         if probe_symbols not in range(model.length, MAX_PROBE_SYMBOLS + 1):
             raise E2EError(
-                f"probe_symbols is {probe_symbols!r}; expected {model.length} to {MAX_PROBE_SYMBOLS}"
+                f"probe_symbols is {probe_symbols!r}; expected {model.length} to "
+                f"{MAX_PROBE_SYMBOLS}"
             )
         self.end = SendingEnd(
             model, address, _announcing(model, announce), int(probe_symbols), probe_share

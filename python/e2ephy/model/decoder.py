@@ -70,7 +70,7 @@ class Decoder:
         return choices
 
     def information(self, sent: np.ndarray, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
-        """Return (2, N): each word's terms of the MI and of the GMI, in bits, given what was `sent`.
+        """Return (2, N): each word's terms of the MI and GMI, in bits, given what was `sent`.
 
         Unless M is a power of two, the second row is NaN.
         """
@@ -85,7 +85,7 @@ class Decoder:
         return terms + np.array([[np.log2(messages)], [bits or np.nan]], np.float32)
 
     def llr(self, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
-        """Return log P(1) / P(0) for each bit, shaped (N, log2 M), with logits times `sharpness`."""
+        """Return log P(1) / P(0) for each bit, (N, log2 M), with logits times `sharpness`."""
         bits = bits_per_message(len(self.weights))
         odds = kernels.bit_odds(as_real(y), self.affine, self.weights * np.float32(sharpness), bits)
         return np.log(odds, out=odds)

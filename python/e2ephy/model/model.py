@@ -135,7 +135,9 @@ class Model:
         ):
             raise E2EError("it is damaged: its codebook, origin or n0 has the wrong form")
         decoder = Decoder(tensors["decoder.weights"], tensors["decoder.affine"])
-        return cls(pairs.view(np.complex64)[..., 0], decoder, facts.get("constraint", ""), origin, n0)
+        return cls(
+            pairs.view(np.complex64)[..., 0], decoder, facts.get("constraint", ""), origin, n0
+        )
 
     def _tensors(self) -> dict[str, np.ndarray]:
         return {

@@ -37,7 +37,8 @@ def nearest_messages(codebook: np.ndarray, x: np.ndarray) -> np.ndarray:
         1 / len(codebook)
     ) + 0.02:
         raise E2EError(
-            f"the sent recording does not hold this model's codewords: its symbols are up to {error:.2f} away"
+            "the sent recording does not hold this model's codewords: its symbols are up to "
+            f"{error:.2f} away"
         )
     return messages
 

@@ -61,7 +61,8 @@ def align(sent: Column, received: Column) -> Aligned:
         if match.strength > _MIN_STRENGTH and (aligned := _follow(sent, received, match)):
             return aligned
     raise E2EError(
-        "the recordings are unrelated: the sent waveform is nowhere in the received one, down to an "
+        "the recordings are unrelated: the sent waveform is nowhere in the received one, "
+        "down to an "
         "SNR of about -14 dB; check the files, and that their sample rates are the same"
     )
 
@@ -173,7 +174,7 @@ def _track(
 
 
 def _line(values: np.ndarray, times: np.ndarray) -> tuple[float, float]:
-    """Return the slope and offset of `values`, or zeros if the slope is small or could be chance."""
+    """Return the slope and offset of `values`, or zeros if the slope is small or unsure."""
     if len(values) < 4:
         return 0.0, 0.0
     (slope, offset), covariance = np.polyfit(times, values, 1, cov=True)
@@ -182,14 +183,14 @@ def _line(values: np.ndarray, times: np.ndarray) -> tuple[float, float]:
 
 
 def _settle(x: np.ndarray, raw: np.ndarray, first: int, match: Match, size: int) -> Aligned:
-    """Take out the carrier, the fractional delay and the gain. `raw[0]` is received sample `first`."""
+    """Take out the carrier, fractional delay and gain. `raw` starts at sample `first`."""
     level = float(np.sqrt(np.mean(abs(x) ** 2, dtype=float)))
     x, time = x / np.float32(level), np.arange(len(x))
     steady = raw - np.complex64(raw.mean(dtype=complex))
     product = steady * (x - x.mean()).conj() * _phasors(-match.frequency * time)
     step = max(1, len(x) // 2**14)
     frequency = match.frequency + tone(_blocks(product, step))[0] / step
-    frequency *= abs(frequency) * len(x) > 0.01
+    frequency = frequency if abs(frequency) * len(x) > 0.01 else 0.0
     turn = _phasors(frequency * time)
     sums = _blocks(steady * x.conj() * turn.conj(), size)
     wander = np.unwrap(np.angle(sums * sums.sum().conjugate()))

@@ -143,4 +143,8 @@ class Contents:
                 f":{s.name}" for s in signals[:20]
             )
         names = [column.name for column in self.columns[:20]]
-        return f"if two of {', '.join(names)} are I and Q, end its name with those, as in :{','.join(names[-2:])}"
+        if len(names) < 2:
+            return "a signal needs both I and Q"
+        return (
+            f"if two of {', '.join(names)} are I and Q, end its name as in :{','.join(names[-2:])}"
+        )

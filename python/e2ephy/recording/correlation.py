@@ -16,7 +16,7 @@ _SEARCHED_OFFSET = 0.06  # cycles a sample, when only the slow search finds anyt
 
 
 class Match(NamedTuple):
-    """received[n + lag] follows sent[n], turning at `frequency` cycles a sample, near sent[anchor]."""
+    """Near n = `anchor`, received[n + lag] is sent[n] turning at `frequency` cycles a sample."""
 
     lag: int
     frequency: float
@@ -48,7 +48,7 @@ def correlate(received: np.ndarray, sent: np.ndarray) -> np.ndarray:
 
 
 def tone(product: np.ndarray) -> tuple[float, float, float]:
-    """Return the frequency and power of the strongest line in `product`, and how far it stands out."""
+    """Return the frequency and power of the strongest line in `product`, and its contrast."""
     size = fft.next_fast_len(4 * len(product))
     power = abs(fft.fft(product, size)) ** 2
     peak = int(power.argmax())
@@ -144,7 +144,7 @@ def matches(received: Column, sent: Column) -> Iterator[Match]:
 
 
 def fine_peak(received: np.ndarray, sent: np.ndarray, reach: int = 3) -> tuple[float, complex]:
-    """Return the fractional lag within ±`reach` at which equal-length signals agree, and the gain."""
+    """Return the fractional lag within ±`reach` at which two signals agree, and the gain."""
     size = fft.next_fast_len(len(sent) + 64 + reach)
     values = fft.ifft(fft.fft(received, size) * fft.fft(sent, size).conj())
     taps, lags = np.arange(-reach - 24, reach + 25), np.arange(-128 * reach, 128 * reach + 1) / 128

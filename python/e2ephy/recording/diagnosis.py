@@ -112,7 +112,8 @@ def _linear_faults(pairs: Aligned, result: Diagnosis) -> None:
     echoes = abs(correlate(error, x)[: min(_FAR_ECHO, len(x) // 2)] / len(x)) ** 2
     if echoes.max() > max(25 * chance, 10 ** (_AUDIBLE_DB / 10)) and echoes.argmax() > REACH:
         result.findings.append(
-            f"Echo: at {_db(echoes.max()):.0f} dB, {echoes.argmax()} samples late, beyond the equaliser's reach."
+            f"Echo: at {_db(echoes.max()):.0f} dB, {echoes.argmax()} samples late, beyond the "
+            "equaliser's reach."
         )
 
 
@@ -125,7 +126,9 @@ def _rails(pairs: Aligned, has_image: bool, result: Diagnosis) -> None:
     at_sender = [fine_peak(pairs.y, rail) for rail in (pairs.x.real + 0j, 1j * pairs.x.imag)]
     at_receiver = [fine_peak(rail - rail.mean(), sent) for rail in (raw.real + 0j, 1j * raw.imag)]
     # By chance, a finite stretch of I is slightly like its Q. Each end sees that in its own way.
-    sender_likeness, likeness = (np.mean(each**2) / np.mean(abs(each) ** 2) for each in (pairs.x, sent))
+    sender_likeness, likeness = (
+        np.mean(each**2) / np.mean(abs(each) ** 2) for each in (pairs.x, sent)
+    )
     views = [
         (q_lag - i_lag, q_gain / (i_gain or 1e-9) * (1 + bias) / (1.000001 - bias))
         for ((i_lag, i_gain), (q_lag, q_gain)), bias in (
@@ -191,5 +194,6 @@ def _amplifier(pairs: Aligned, y: np.ndarray, result: Diagnosis) -> None:
         result.findings.append(f"AM/PM: the phase moves by {turn_deg:+.1f}° {where}.")
     if pairs.clipped * len(y) > 10 and pairs.clipped > 1e-3 and compression_db > 0.1:
         result.findings.append(
-            f"Clipping: {pairs.clipped:.1%} of the received values lie at the limit; lower the receive gain."
+            f"Clipping: {pairs.clipped:.1%} of the received values lie at the limit; lower "
+            "the receive gain."
         )

@@ -19,7 +19,7 @@ _RIDGE = 3e-3
 
 
 def windows(series: np.ndarray, reach: int = REACH) -> np.ndarray:
-    """Return (N, 2 reach + 1): each sample's neighbours, earliest first, with zeros past the ends."""
+    """Return (N, 2 reach + 1): each sample's neighbours, earliest first, padded with zeros."""
     return sliding_window_view(np.pad(series, reach), 2 * reach + 1)
 
 
@@ -78,7 +78,10 @@ class Equaliser:
         by_branch = block_diag(*np.split(self.taps, ends)).T
         branches = np.concatenate([rows @ by_branch for rows in chunks(_inputs(pairs, self.reach))])
         moved = (np.roll(branches, lag, 0) for lag in (0, -1, 1))
-        tries = (each @ np.linalg.lstsq(each[:_FITTED], pairs.x[:_FITTED], rcond=1e-3)[0] for each in moved)
+        tries = (
+            each @ np.linalg.lstsq(each[:_FITTED], pairs.x[:_FITTED], rcond=1e-3)[0]
+            for each in moved
+        )
         y = min(tries, key=lambda each: float(np.mean(abs(each - pairs.x) ** 2)))
         return y * (np.vdot(pairs.x, pairs.x) / np.vdot(pairs.x, y))
 

@@ -74,7 +74,7 @@ static const float e2e_codebook[E2E_MESSAGES][2 * E2E_LENGTH] = {{
 def _gnuradio(model: Model) -> bytes:
     values = np.reshape(_rows(model), (-1, 2))
     points = "".join(f"    complex({i}, {q}),\n" for i, q in values)
-    return f'''"""gr-e2e model {model.id:08x}, as a stock GNU Radio constellation. It decides by distance."""
+    return f'''"""gr-e2e model {model.id:08x}, as a stock GNU Radio constellation."""
 
 from gnuradio import digital
 

@@ -75,7 +75,8 @@ def open_contents(path: Path, choice: str | None) -> tuple[Contents, str | None]
         contents = read_raw(path, kind)
     else:
         raise E2EError(
-            f"its ending .{suffix} is not known; use SigMF, .csv, .npy, .npz or .mat, or end the name "
+            f"its ending .{suffix} is not known; use SigMF, .csv, .npy, .npz or .mat, or end "
+            "the name "
             f"of a file of bare samples with one of :{', :'.join(RAIL_TYPES)}"
         )
     if not any(column.size for column in contents.columns):

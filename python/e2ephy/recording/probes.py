@@ -70,6 +70,6 @@ def probe_pairs(sent: Column, received: Column, sps: int) -> tuple[np.ndarray, n
         raise E2EError(
             "the capture holds frames of another probe file"
             if strangers
-            else f"no frames were found in the capture; it must have the probe file's {sps} samples a symbol"
+            else f"no frames are in the capture; it must have the probes' {sps} samples a symbol"
         )
     return np.concatenate([x for x, _ in pairs]), np.concatenate([y for _, y in pairs])

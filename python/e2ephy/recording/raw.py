@@ -28,7 +28,8 @@ def read_raw(path: Path, sample_type: str) -> Contents:
     )
     if likely := _other_type(start[: len(start) // 16 * 16], sample_type):
         raise E2EError(
-            f"its bytes look like {likely}, not {sample_type}; name the type by ending its name with :ci16 or the like"
+            f"its bytes look like {likely}, not {sample_type}; name the type by ending its "
+            "name with :ci16 or the like"
         )
     count, rest = divmod(size, 2 * rail.itemsize)
     if rest:

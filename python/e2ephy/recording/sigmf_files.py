@@ -45,7 +45,8 @@ def read_sigmf(path: Path) -> Contents:
     version = described.get("gr_e2e:format_version")
     if version not in (None, FORMAT_VERSION):
         raise E2EError(
-            f"it has format version {version}, and this release reads version {FORMAT_VERSION}; upgrade gr-e2e"
+            f"it has format version {version}, and this release reads version "
+            f"{FORMAT_VERSION}; upgrade gr-e2e"
         )
     if recording.data_file is None and recording.data_buffer is None:
         raise E2EError(f"its samples are missing: there is no {data.name}")
@@ -134,7 +135,8 @@ class PairRecorder:
         except OSError as error:
             self._file.truncate(before)
             raise E2EError(
-                f"cannot write {self.path}: {error.strerror}; its first {before // _PAIR_BYTES} pairs are kept"
+                f"cannot write {self.path}: {error.strerror}; its first "
+                f"{before // _PAIR_BYTES} pairs are kept"
             ) from None
 
     def close(self) -> None:

@@ -35,10 +35,11 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 def _number(cell: str) -> complex | None:
     text = re.sub(r"\s|^'", "", cell).replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    text = re.sub(r"(?<=[\d.])[iI](\)?)$", r"j\1", text)
+    if text.lower() == "j" or (text.startswith("(") and "j" not in text):  # (1.5) may mean -1.5
+        return None
     try:
-        return (
-            complex(re.sub(r"(?<=[\d.])[iI](\)?)$", r"j\1", text)) if text.lower() != "j" else None
-        )
+        return complex(text)
     except ValueError:
         return None
 
@@ -64,7 +65,14 @@ def _layout(lines: list[str]) -> tuple[str, int, list[int]]:
     places = max(shapes[-9:], key=shapes[-9:].count)
     if not places:
         raise E2EError(f"it has no rows of numbers in its first {len(lines)} lines")
-    return delimiter, filled[shapes.index(places)][0], places
+    first = shapes.index(places)
+    # Rows that start like data are data, however damaged: to skip one would shift all the rest.
+    while first and places[0] in shapes[first - 1]:
+        first -= 1
+    numbered = _cells(filled[first][1], delimiter) == [str(n) for n in range(len(places))]
+    if numbered and any("." in line for line in sample):  # pandas names columns 0, 1 and so on
+        first += 1
+    return delimiter, filled[first][0], places
 
 
 def _slowly(
@@ -77,7 +85,8 @@ def _slowly(
             values = [_number(cells[place]) if place < len(cells) else None for place in places]
             if None in values:
                 raise E2EError(
-                    f"line {number} is cut short or is not {len(places)} numbers: {line.strip()[:60]!r}"
+                    f"line {number} is cut short or is not {len(places)} numbers: "
+                    f"{line.strip()[:60]!r}"
                 )
             yield [value for value in values if value is not None]
 
@@ -114,7 +123,7 @@ def read_table(path: Path) -> Contents:
     headers = [
         row
         for row in above[-2:]
-        if len(row) == width and len({row[p] for p in places}) == len(places)
+        if len(row) == width and len({row[p] for p in places} - {"-"}) == len(places)
     ]
     if delimiter == "," and above and not headers and 1 < len(above[-1]) == width / 2:
         raise E2EError(

@@ -1,1 +1,1 @@
-"""Fair comparisons. They need both the learner and the simulated channels, so they sit above both."""
+"""Fair comparisons. They need the learner and the simulated channels, so they sit above both."""

@@ -75,7 +75,8 @@ def compare(
         address and (how.modem or settings != channel_settings("awgn"))
     ):
         raise E2EError(
-            "a live link takes no simulated channel or modem, and only a live link takes an attenuator"
+            "a live link takes no simulated channel or modem, and only a live link takes an "
+            "attenuator"
         )
     if baselines is None:
         baselines = classics.suitable(entries[0].model) if len(entries) == 1 and not levels else []

@@ -78,11 +78,13 @@ def summary(comparison: Comparison) -> list[str]:
     verdict, overhead = comparison.verdict, comparison.framing_overhead
     lines = [verdict["text"] if verdict else "No verdict: there is only one design."]
     lines.append(
-        f"Measured on {comparison.where}. Levels are in dB at full drive, so backing off is no advantage."
+        f"Measured on {comparison.where}. Levels are in dB at full drive, so backing off is "
+        "no advantage."
     )
     if overhead:
         lines.append(
-            f"Framing takes {overhead:.1%} of the symbols ({-10 * math.log10(1 - overhead):.2f} dB), which Eb/N0 leaves out."
+            f"Framing takes {overhead:.1%} of the symbols "
+            f"({-10 * math.log10(1 - overhead):.2f} dB), which Eb/N0 leaves out."
         )
     if verdict and not any(entry.is_baseline for entry in comparison.entries):
         lines.append("No classical baseline took part.")
@@ -153,8 +155,10 @@ def documents(comparison: Comparison, command: str) -> dict[str, bytes]:
     sections = [
         Section(
             "Error curves",
-            "Each baseline has the same power limit, its own best back-off and a trained decoder. Its dotted twin "
-            "decides by distance, which shows how much of any gain a better receiver alone would give. Bars are 95% intervals.",
+            "Each baseline has the same power limit, its own best back-off and a trained "
+            "decoder. Its dotted twin "
+            "decides by distance, which shows how much of any gain a better receiver alone "
+            "would give. Bars are 95% intervals.",
             needs,
             figures["errors"],
         ),
@@ -174,13 +178,15 @@ def documents(comparison: Comparison, command: str) -> dict[str, bytes]:
         ),
         Section(
             "Peaks and spectrum",
-            "Simulated: the modem's frames through the simulated amplifier, if there is one. No live link's spectrum is measured.",
+            "Simulated: the modem's frames through the simulated amplifier, if there is one. "
+            "No live link's spectrum is measured.",
             peaks,
             figures["spectrum"],
         ),
         Section(
             "All points",
-            "Levels are in dB and information in bits a word. Missed frames are left out of the rates.",
+            "Levels are in dB and information in bits a word. Missed frames are left out of "
+            "the rates.",
             point_table(points),
         ),
         Section(

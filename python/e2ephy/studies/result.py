@@ -46,17 +46,23 @@ class Comparison:
 
     @property
     def verdict(self) -> dict[str, Any] | None:
-        """The outcome against the `rival`: "gain", "tie", "loss" or None, its figures and its text."""
+        """Against the `rival`: the outcome ("gain", "tie", "loss" or None), figures and text."""
         first, rival = self.entries[0], self.rival
         if rival is None:
             return None
         result = gain(first.crossing, rival.crossing)
-        goal = f"{'an LDPC' if self.method.ldpc else 'a'} block error rate of {self.method.target_bler:g}"
+        goal = (
+            f"{'an LDPC' if self.method.ldpc else 'a'} block error rate of "
+            f"{self.method.target_bler:g}"
+        )
         if result["gain_db"] is not None:
             figure = "{:+.2f} dB (95% interval {:+.2f} to {:+.2f})".format(
                 result["gain_db"], *result["interval_db"]
             )
-            text = f"A {result['outcome']}: {first.name} against {rival.name}, the best of the rest, is {figure} at {goal}."
+            text = (
+                f"A {result['outcome']}: {first.name} against {rival.name}, the best of the rest, "
+                f"is {figure} at {goal}."
+            )
         elif self.where.startswith("a live"):
             result["outcome"], text = (
                 None,

@@ -117,7 +117,7 @@ def _finishing(
 def run_study(
     jobs: Sequence[Job], folder: Path, workers: int = 1, dask: str | None = None
 ) -> list[dict[str, Any]]:
-    """Return a row for each job. Each row and model goes to `folder` at once, and is not made twice."""
+    """Return a row for each job. Each goes to `folder` at once, and is never made twice."""
     store = Store(folder / "points", version("gr-e2e"), resume=True)
 
     def key(job: Job) -> list[Any]:

@@ -69,7 +69,7 @@ class Bench:
         )
 
     def trials(self, models: Sequence[Model], symbols: int, min_frames: int = 1) -> list[Trial]:
-        """Send at least `symbols` of each model. Their frames take turns, so drift hits all alike."""
+        """Send at least `symbols` of each model. They take turns, so drift hits all alike."""
         sizes = [self._frame_words(model.length) for model in models]
         rounds = max(min_frames, -(-symbols // (sizes[0] * models[0].length)))
         messages = [
@@ -84,7 +84,7 @@ class Bench:
         ]
 
     def with_trained_decoder(self, model: Model, drive_db: float = 0.0) -> Trial:
-        """Return `model` scaled by `drive_db`, with a decoder trained on it, and its training words."""
+        """Return `model` scaled by `drive_db`, with a new decoder, and its training words."""
         codebook = limit(model.codebook * 10 ** (drive_db / 20), model.constraint)
         words = decoder_words(model.messages)
         (trial,) = self.trials([replace(model, codebook=codebook)], words * model.length)

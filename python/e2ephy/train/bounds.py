@@ -112,16 +112,17 @@ class Estimator:
         return value.detach() + (slope - slope.detach())
 
 
-def fit_to_bound(
+def train_on_bound(
     critic: AnyCritic,
-    groups: Groups,
+    pairs: Pairs,
     bound: Bound,
     draws: Draws,
-    steps: int,
-    rate: float,
-    batch: int,
+    steps: int = 200,
+    rate: float = 0.001,
+    batch: int = 256,
 ) -> AnyCritic:
-    """Return a copy of `critic` after `steps` of ascent on `bound`."""
+    """Return a copy of `critic` after `steps` of ascent on `bound`, over the latest pairs."""
+    groups = Groups.of(critic, pairs[-128 * batch :], draws, 8 * batch)
     trained, estimator = copy.deepcopy(critic), Estimator(bound, groups.size)
 
     def value() -> Tensor:

@@ -41,7 +41,8 @@ class Checkpoint:
                     )
                 if facts.get("format_version") != str(FORMAT_VERSION):
                     raise E2EError(
-                        f"the checkpoint {self._path} has format version {facts.get('format_version')}, "
+                        f"the checkpoint {self._path} has format version "
+                        f"{facts.get('format_version')}, "
                         f"and this release reads version {FORMAT_VERSION}; upgrade gr-e2e"
                     )
                 saved = json.loads(facts["run"])
@@ -53,7 +54,8 @@ class Checkpoint:
         for name, value in self._run.items():
             if saved.get(name) != value:
                 raise E2EError(
-                    f"the checkpoint {self._path} is of a run whose {name} was {saved.get(name)!r}, "
+                    f"the checkpoint {self._path} is of a run whose {name} was "
+                    f"{saved.get(name)!r}, "
                     f"not {value!r}; repeat its settings, or remove it"
                 )
         return [(x, y) for x, y in rounds]

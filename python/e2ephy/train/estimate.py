@@ -1,16 +1,17 @@
 """Mutual information from pairs, always measured on pairs that the critic did not learn from."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
 
 from e2ephy.errors import E2EError
 from e2ephy.model.model import MAX_LENGTH
-from e2ephy.train.bounds import Groups, fit_to_bound, log_marginals
+from e2ephy.train.bounds import log_marginals, train_on_bound
+from e2ephy.train.critics import MixtureCritic
 from e2ephy.train.draws import Draws
 from e2ephy.train.optimise import training_mode
 from e2ephy.train.pairs import NOISE_FLOOR_DB, Pairs, Scaling, finite_rows
@@ -62,19 +63,30 @@ def _as_words(values: ArrayLike, name: str) -> np.ndarray:
     return words.astype(np.complex128)
 
 
-def _held_out_terms(fit: Pairs, held: Pairs, bound: Bound, draws: Draws) -> tuple[Tensor, int]:
-    """Return T(x_j, y_j) for `held`, in nats, and the size of the groups that gave the marginals."""
-    critic = regress(fit, draws)
-    critic = fit_to_bound(
-        critic, Groups.of(critic, fit[-32768:], draws), bound, draws, 200, 0.001, 256
-    )
-    held = held[:: math.ceil(len(held) / _MAX_HELD_OUT)]
-    terms = []
-    for rows in torch.arange(len(held)).tensor_split(math.ceil(len(held) / _RIVALS)):
-        x, y = held.x[rows], held.y[rows]
-        with torch.no_grad():
-            terms.append(critic.parts(x).score(y) - log_marginals(critic, x, y))
-    return torch.cat(terms), len(terms[-1])
+def _fitted(pairs: Pairs, bound: Bound, draws: Draws) -> MixtureCritic:
+    return train_on_bound(regress(pairs, draws), pairs, bound, draws)
+
+
+def held_out_estimate(tests: Sequence[tuple[MixtureCritic, Pairs]], dropped: int = 0) -> Estimate:
+    """Return the mean of T over the pairs that go with each critic, which it must not have seen."""
+    stretches = []
+    for critic, pairs in tests:
+        held = pairs[:: math.ceil(len(pairs) / _MAX_HELD_OUT)]
+        for rows in torch.arange(len(held)).tensor_split(math.ceil(len(held) / _RIVALS)):
+            x, y = held.x[rows], held.y[rows]
+            with torch.no_grad():
+                stretches.append(critic.parts(x).score(y) - log_marginals(critic, x, y))
+    terms, rivals = torch.cat(stretches).cpu().double().numpy(), len(stretches[-1])
+    bits, stderr = max(0.0, float(terms.mean()) / math.log(2)), standard_error(terms) / math.log(2)
+    caveat = None
+    if np.exp(terms).mean() / rivals > 0.03:
+        caveat = (
+            f"the true value may be higher: groups of {rivals} pairs show at most "
+            f"{math.log2(rivals):.1f} bits, and noise below {NOISE_FLOOR_DB:g} dB is not resolved"
+        )
+    elif stderr > 0.05 or len(terms) < 500 * tests[0][0].width:
+        caveat = f"{len(terms)} pairs are too few for more than a rough figure"
+    return Estimate(bits, stderr, caveat, dropped)
 
 
 @training_mode()
@@ -101,17 +113,5 @@ def estimate_mi(x: ArrayLike, y: ArrayLike, *, bound: Bound = "dv", seed: int = 
     sent = sent - sent.mean(0)
     pairs = Scaling.of(received).pairs(sent / sent.std(), received, draws)
     first, second = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
-    (early, _), (late, rivals) = (
-        _held_out_terms(*h, bound, draws) for h in ((second, first), (first, second))
-    )
-    terms = torch.cat([early, late]).double().numpy()
-    bits, stderr = max(0.0, float(terms.mean()) / math.log(2)), standard_error(terms) / math.log(2)
-    caveat = None
-    if np.exp(terms).mean() / rivals > 0.03:
-        caveat = (
-            f"the true value may be higher: groups of {rivals} pairs show at most "
-            f"{math.log2(rivals):.1f} bits, and noise below {NOISE_FLOOR_DB:g} dB is not resolved"
-        )
-    elif stderr > 0.05 or len(pairs) < 1000 * sent.shape[1]:
-        caveat = f"{len(pairs)} pairs are too few for more than a rough figure"
-    return Estimate(bits, stderr, caveat, dropped)
+    halves = (second, first), (first, second)
+    return held_out_estimate([(_fitted(fit, bound, draws), held) for fit, held in halves], dropped)

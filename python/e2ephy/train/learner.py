@@ -17,11 +17,12 @@ from e2ephy.model.decoder import as_real
 from e2ephy.model.model import Model
 from e2ephy.model.power import PEAK_CAP, backoff_db, limit
 from e2ephy.train import starts
-from e2ephy.train.bounds import Groups, fit_to_bound
+from e2ephy.train.bounds import Groups, train_on_bound
 from e2ephy.train.critics import Critic, MixtureCritic, PaperCritic
 from e2ephy.train.decoding import fit_decoder
 from e2ephy.train.draws import Draws
 from e2ephy.train.encoders import Limits, as_complex
+from e2ephy.train.estimate import Estimate, held_out_estimate
 from e2ephy.train.pairs import Pairs, Scaling, distinct
 from e2ephy.train.probing import first_probes, probes_around
 from e2ephy.train.regression import regress
@@ -126,6 +127,11 @@ class Learner:
             rates.appraise(self._draws.tensor(as_real(words))).terms_bits.cpu().double().numpy()
         )
 
+    def information(self, x: np.ndarray, y: np.ndarray) -> Estimate:
+        """Return the critic's estimate of the MI in pairs that it has not seen."""
+        assert self._seen and self._mixture, "improve() comes first"
+        return held_out_estimate([(self._mixture, self._seen[0].pairs(x, y, self._draws))])
+
     @property
     def codebook(self) -> np.ndarray:
         """The best codebook so far, (M, n)."""
@@ -136,13 +142,11 @@ class Learner:
         design, draws = self._design, self._draws
         mixture = self._mixture = regress(pairs, draws, self._mixture)
         if design.critic == "mixture":
-            groups = Groups.of(mixture, pairs[-32768:], draws)
-            self._mixture = fit_to_bound(mixture, groups, design.bound, draws, 200, 0.001, 256)
+            self._mixture = train_on_bound(mixture, pairs, design.bound, draws)
             return self._mixture, self._mixture
         paper = self._paper or PaperCritic(2 * design.length, design.critic_width, draws)
         for rate in (0.02, 0.01):
-            groups = Groups.of(paper, pairs[-16384:], draws, size=512)
-            paper = self._paper = fit_to_bound(paper, groups, design.bound, draws, 1000, rate, 64)
+            paper = self._paper = train_on_bound(paper, pairs, design.bound, draws, 1000, rate, 64)
         return paper, mixture
 
     def model(self, origin: dict[str, Any]) -> Model:

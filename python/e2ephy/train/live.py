@@ -94,7 +94,8 @@ class LiveTrainer:
                 1 / design.length
             ) <= incumbent.messages ** (1 / incumbent.length):
                 reason = (
-                    f"nothing to learn: the link is clean, with {score.errors} errors in {score.words} "
+                    f"nothing to learn: the link is clean, with {score.errors} errors in "
+                    f"{score.words} "
                     "words; --design-snr-db can stand in for the noise of its real range"
                 )
                 return Outcome(incumbent, False, reason, survey)

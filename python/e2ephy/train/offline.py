@@ -15,7 +15,7 @@ from e2ephy.model.scoring import nearest_messages, score
 from e2ephy.recording.equalising import Equaliser
 from e2ephy.recording.pairs import Capture
 from e2ephy.train.decoding import train_decoder
-from e2ephy.train.estimate import estimate_mi, standard_error
+from e2ephy.train.estimate import Estimate, estimate_mi, standard_error
 from e2ephy.train.learner import Learner
 from e2ephy.train.optimise import training_mode
 from e2ephy.train.pairs import with_noise
@@ -79,7 +79,7 @@ def _words(symbols: Words, length: int, rng: np.random.Generator, most: int = _M
 
 
 def predicted_gain(learner: Learner, held: Words, constraint: Constraint) -> dict[str, Any]:
-    """Return the held-out rate of the learner's codebook, and its gain over QAM at its best drive."""
+    """Return the codebook's held-out rate, and its gain over QAM at its best drive."""
     appraise, codebook = learner.held_out(*held), learner.codebook
 
     terms, name = appraise(codebook), f"qam{len(codebook)}"
@@ -94,8 +94,10 @@ def predicted_gain(learner: Learner, held: Words, constraint: Constraint) -> dic
 @training_mode()
 def forecast(
     x: np.ndarray, y: np.ndarray, design: Design, design_snr_db: float | None
-) -> dict[str, Any]:
-    """Return `predicted_gain` from one quick round on equalised symbols, both (N,)."""
+) -> tuple[Estimate, dict[str, Any]]:
+    """Return the MI of equalised symbols, both (N,), and `predicted_gain` from one quick round."""
+    if fixed_points(x) is not None or len(x) < 2 * design.min_pairs:
+        return estimate_mi(x[:32768], y[:32768]), {}
     rng, learner, half = (
         np.random.default_rng(design.seed),
         Learner(design, confined=True),
@@ -104,7 +106,8 @@ def forecast(
     y = with_noise(y, design_snr_db, 1.0, rng)
     learner.observe(*_words((x[:half], y[:half]), 1, rng, 8192))
     learner.improve(quick=True)
-    return predicted_gain(learner, _words((x[half:], y[half:]), 1, rng, 32768), design.constraint)
+    held = _words((x[half:], y[half:]), 1, rng, 16384)
+    return learner.information(*held), predicted_gain(learner, held, design.constraint)
 
 
 @training_mode()
@@ -130,7 +133,8 @@ def learn_offline(
     x, y = _words(data.fit, design.length, rng)
     if len(x) < design.min_pairs:
         raise E2EError(
-            f"there are {len(x)} words to learn from; {design.messages} messages need {design.min_pairs}"
+            f"there are {len(x)} words to learn from; {design.messages} messages need "
+            f"{design.min_pairs}"
         )
     learner = Learner(design, start.codebook if start else None, confined=True)
     learner.observe(x, y)

@@ -26,6 +26,7 @@ MAX_PAIRS = 2**20
 _FIRST_ROUND = 4096
 _DECODER_SHARE = 1 / 16
 _NEGLIGIBLE_BITS = 0.003
+_NEGLIGIBLE_SHARE = 0.02  # of the bits that are still lost: at low error rates, little is much
 _log = logging.getLogger("e2ephy")
 
 
@@ -78,10 +79,12 @@ def round_sizes(pairs: int, design: Design) -> list[int]:
 
 
 def _reason_to_stop(last: Round, design: Design) -> str | None:
-    if last.rate_bits > math.log2(design.messages) - 1e-4:
+    missing = math.log2(design.messages) - last.rate_bits
+    if missing < 1e-4:
         return "the link already carries every bit"
-    if last.gain_bits + 2 * last.gain_stderr < _NEGLIGIBLE_BITS:
-        return f"doubling the air time gained less than {_NEGLIGIBLE_BITS} bit"
+    negligible = min(_NEGLIGIBLE_BITS, _NEGLIGIBLE_SHARE * missing)
+    if last.gain_bits + 2 * last.gain_stderr < negligible:
+        return f"doubling the air time gained less than {negligible:.1g} bit"
     return None
 
 

@@ -19,8 +19,9 @@ from e2ephy.train.settings import Design
 from e2ephy.train.spreading import Spreading
 
 # Ever longer climbs: the steps, and their size as a share of the distance between codewords.
-_CLIMBS = ((30, 0.02), (100, 0.08), (250, 0.15), (700, 0.2))
+_CLIMBS = ((20, 0.003), (60, 0.04), (150, 0.1), (500, 0.18))
 _FOLDS = 3
+_SETBACK_BITS = 0.001  # a longer climb that is worse by more than this ends the trials
 _MIN_SAMPLES = 8  # effective samples for a codeword, below which its slope is all noise
 _LOYALTY_NATS = 0.002  # a new layout must win by this, since probes went to the old one
 _CLOSEST = 0.1  # of the even spacing
@@ -50,7 +51,13 @@ class Search:
         curved = mixture.bent and (
             mixture.cost > 1 or mixture.parts(groups.pairs.x[:256]).is_stretched()
         )
-        flanks = curved and design.objective == "mi" and design.length == 1 and design.messages <= 256 and not quick
+        flanks = (
+            curved
+            and design.objective == "mi"
+            and design.length == 1
+            and design.messages <= 256
+            and not quick
+        )
         self._spreading = Spreading(mixture, limits, draws, flanks)
         self._spacing = starts.even_spacing(design.messages, 2 * design.length)
         self.rates = Reweighting(critic, groups, design.objective)
@@ -59,7 +66,7 @@ class Search:
         """Return the best codebook (M, 2n) that can be found, with `known` as one start."""
         if self._design.critic == "paper":
             start = self._scattered(1)[0] if known is None else known
-            codebook = self._climb(self.rates, start, _CLIMBS[2])
+            codebook = self._climb(self.rates, start, _CLIMBS[-1])
         elif self._design.objective == "gmi":
             codebook = self._refine(self._bitwise_start(known))
         else:
@@ -98,10 +105,14 @@ class Search:
         books = torch.cat([other[None], gray])
         heats = torch.tensor([0.8, 0.2, 1.2, 1.6][: self._spreading.affordable(messages) // 2])
         books = books.repeat(len(heats), 1, 1)
-        books = self._spreading.anneal(books, heats.repeat_interleave(len(books) // len(heats)), "gmi")
+        books = self._spreading.anneal(
+            books, heats.repeat_interleave(len(books) // len(heats)), "gmi"
+        )
         best = books[int(self._spreading.values(books, "gmi").argmax())]
         # In heavy noise the search's own measure is rough, so the pairs have the last word.
-        return max(best, self._limits.apply(gray[0]), key=lambda book: self.rates.appraise(book).rate_bits)
+        return max(
+            best, self._limits.apply(gray[0]), key=lambda book: self.rates.appraise(book).rate_bits
+        )
 
     def _refine(self, start: Tensor) -> Tensor:
         """Climb the rate for as long as pairs that the climb did not see agree that it helps."""
@@ -112,9 +123,10 @@ class Search:
         if samples >= 4 * _MIN_SAMPLES and not self._quick:
             best = -math.inf
             for climb in _CLIMBS:
-                if (rate := self._cross_validate(start, climb)) <= best:
+                if (rate := self._cross_validate(start, climb)) > best:
+                    chosen, best = climb, rate
+                elif rate < best - _SETBACK_BITS or climb == _CLIMBS[-2]:
                     break
-                chosen, best = climb, rate
         return self._climb(self.rates, start, chosen)
 
     def _cross_validate(self, start: Tensor, climb: tuple[int, float]) -> float:

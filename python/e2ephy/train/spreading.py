@@ -56,7 +56,7 @@ class Spreading:
         return min(_SHARPNESS, _NEIGHBOUR_NATS / max(gap, 1e-6))
 
     def _posteriors(self, books: Tensor, sharpness: float, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the shares (S, P, R) of P test points of `rows`, and log posteriors (S, P, R, M)."""
+        """Return shares (S, P, R) and log posteriors (S, P, R, M) at P test points of `rows`."""
         parts = self._critic.parts(books.flatten(0, 1))
         shares, points = parts.share.detach().exp(), parts.centre
         if self._flanks:

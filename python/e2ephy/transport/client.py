@@ -96,7 +96,7 @@ class LinkClient:
         return None
 
     def _wait(self, attempt: Callable[[bool], Result | None], purpose: str) -> Result:
-        """Call `attempt` whenever the link is whole, with True about once a second, for a result."""
+        """Call `attempt` while the link is whole, with True once a second, until it answers."""
         started, retried, announced = time.monotonic(), -math.inf, None
         with self._news:
             while True:

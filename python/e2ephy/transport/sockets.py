@@ -60,7 +60,8 @@ class Listener:
         except zmq.ZMQError as error:
             self.close()
             raise E2EError(
-                f"cannot listen on {address}: {zmq.strerror(error.errno).lower()}; choose another --endpoint"
+                f"cannot listen on {address}: {zmq.strerror(error.errno).lower()}; choose "
+                "another --endpoint"
             ) from None
         self.endpoint: str = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
