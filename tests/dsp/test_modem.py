@@ -225,3 +225,16 @@ def test_packets_arrive_whole_or_not_at_all(packets, capacity, lost):
 
 def test_an_idle_frame_is_as_long_as_any_other():
     assert len(Transmitter(e2ephy.load("qam4"), 3).next_frame(NO_BYTES)[0]) == 3 * frame.LENGTH
+
+
+@settings(seeded, max_examples=150)
+@given(st.integers(0, 22_000), st.integers(1, 9000), st.complex_numbers(width=64))
+def test_a_stretch_of_any_value_neither_hangs_the_receiver_nor_passes_for_data(place, size, value):
+    data = random_bytes(5 * CAPACITY)
+    samples = modulate(data)
+    samples[place : place + size] = value
+    received, figures = demodulate(samples)
+    assert received.endswith(data[3 * CAPACITY :]) and all(
+        received[i : i + CAPACITY] in data for i in range(0, len(received), CAPACITY)
+    )
+    assert np.isfinite(list(figures.values())).all()

@@ -111,7 +111,7 @@ def split_phases(samples: np.ndarray, sps: int, offset: complex, scale: float) -
             plane, source = planes[phase, rail], floats[2 * phase + rail :]
             for k in range(symbols):
                 value = (source[np.uintp(2 * sps * k)] - bias) * factor
-                plane[k] = value if abs(value) < np.float32(1e15) else np.float32(0)
+                plane[k] = value if abs(value) < np.float32(1e8) else np.float32(0)
     return planes
 
 

@@ -13,6 +13,7 @@ from e2ephy.dsp.header import Header, read_header
 
 _BODY_TILES = frontend.tiles_over(0, frame.BODY)
 _MAX_PASSES = 8
+_MAX_CLOCK = 7e-4
 _RETUNE = 0.002  # cycles a symbol by which the carrier may leave the filter's centre
 _REFIT_EVERY = 256  # frames, once the first few have been fitted
 _WORSE = 1.4  # a rise in noise by this factor means that the channel has changed
@@ -86,16 +87,18 @@ class Lock:
             elif abs(self.frequency - self._tuned) > _RETUNE:
                 self._use(self._taps)
             self._frames += 1
-            self.period, self._gain = track.period, track.gain
+        if intact:
+            start, self.period, self._gain = track.start, track.period, track.gain
         payload, n0 = frame.payload_of(body).ravel(), n0 + 1e-9 if n0 < 1e9 else 1e9
         clock_ppm = (self.period / self._sps - 1) * 1e6
-        return Reception(header, payload, intact, n0, float(self.frequency), clock_ppm), track.start
+        return Reception(header, payload, intact, n0, float(self.frequency), clock_ppm), start
 
     def _follow(
         self, planes: np.ndarray, track: Track, known: np.ndarray
     ) -> tuple[Track, np.ndarray, float, bool]:
         """Return the settled track, the symbols, their noise and whether they are intact."""
         enough = max(0.015, 0.25 * math.sqrt(min(self._fitted_n0, 1))) if self._frames else 0.005
+        start = track.start
         for _ in range(_MAX_PASSES):
             tiles = frontend.read_tiles(planes, self._filter, track, tracking.KNOWN_TILES)
             track, moved = tracking.refine(tiles[tracking.KNOWN_IN_TILES], known, track)
@@ -103,4 +106,8 @@ class Lock:
                 break
         body = frontend.read_tiles(planes, self._filter, track, _BODY_TILES)
         n0, intact = tracking.inspect(body, known)
-        return track, body, n0, intact
+        plausible = (
+            abs(track.start - start) < 2 * self._sps
+            and abs(track.period / self._sps - 1) < _MAX_CLOCK
+        )
+        return track, body, n0, intact and plausible

@@ -177,4 +177,6 @@ def inspect(body: np.ndarray, known: np.ndarray) -> tuple[float, bool]:
             pilots += min(square, 2.0) / (len(known) - frame.HEAD - frame.LAST_BURST)
         else:
             last += min(square, 4.0) / frame.LAST_BURST  # one impulse is not a broken frame
-    return head, pilots < 0.03 + 3 * head and last < min(0.1 + 5 * head, 0.4 + 2.5 * head)
+    return head, head < 2 and pilots < 0.03 + 3 * head and last < min(
+        0.1 + 5 * head, 0.4 + 2.5 * head
+    )
