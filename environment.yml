@@ -5,4 +5,5 @@ channels:
 dependencies:
   - gnuradio=3.10.12
   - numpy>=2
+  - qwt=6.3.0=*_0 # later builds are for Qt 6, and crash GNU Radio's Qt 5 displays
   - pip

@@ -17,6 +17,7 @@ import numpy as np
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
+from e2ephy.model.labels import label_bits
 
 WORDS = 2**22
 
@@ -34,6 +35,17 @@ def sionna(python: str, *arguments: object) -> object:
     """Return what sionna_peer.py prints."""
     command = [python, Path(__file__).with_name("sionna_peer.py"), *map(str, arguments)]
     return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+
+
+def by_reliability(model: e2ephy.Model) -> np.ndarray:
+    """Return the points with their most reliable bits first, as the 5G interleaver expects."""
+    sent = np.arange(2**17) % model.messages
+    y = Simulator(ChannelSettings(esn0_db=11))(model.encode(sent))
+    bits = label_bits(model.messages)
+    lost = np.logaddexp(0, model.llr(y, model.n0 and 10**-1.1) * (1 - 2.0 * bits[sent])).mean(0)
+    return model.codebook[
+        np.argsort(bits[:, np.argsort(lost)] @ 2 ** np.arange(model.bits)[::-1]), 0
+    ]
 
 
 def gr_fec_verdict(path: Path) -> str:
@@ -60,7 +72,7 @@ if __name__ == "__main__":
                 f"{ours / theirs:.0f}",
             )
         for name, model in (("learned", path), ("qam64", "qam64")):
-            np.save(points := harness.RESULTS / f"{name}.npy", e2ephy.load(model).codebook[:, 0])
+            np.save(points := harness.RESULTS / f"{name}.npy", by_reliability(e2ephy.load(model)))
             needs = harness.remembered(
                 f"5g-{name}", lambda p=points, python=python: sionna(python, "coded", p)
             )

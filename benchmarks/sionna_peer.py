@@ -56,7 +56,7 @@ def coded(path: str) -> tuple[float, float]:
         return max(errors, 1) / blocks, errors
 
     level = 5.8
-    while count(level + 0.2, 25)[0] > 0.01:
+    while count(level + 0.2, 20)[0] > 0.01:
         level += 0.2
     (low, _), (high, counted) = count(level, 100), count(level + 0.2, 100)
     share, slope = math.log(low / 0.01) / math.log(low / high), 0.2 / math.log(low / high)
