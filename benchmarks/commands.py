@@ -23,6 +23,10 @@ MODEL = (
 ESTIMATE = (
     "import e2ephy, numpy; d = numpy.load('{}.npz'); e2ephy.estimate_mi(d['sent'], d['received'])"
 )
+LEARN = (
+    "import e2ephy; from e2ephy.channels.simulator import ChannelSettings, Simulator; "
+    "e2ephy.learn(Simulator(ChannelSettings(esn0_db=20, saturation=1.5)), {}, budget={})"
+)
 RUNS = [
     "--help",
     "keys",
@@ -45,6 +49,9 @@ RUNS = [
     "study --out study --messages 16",
     ("encode, decode and llr: 100 words", MODEL.format(100)),
     ("encode, decode and llr: 10 million words", MODEL.format(10**7)),
+    ("learn: 64 messages, 16,384 uses", LEARN.format(64, 16_384)),
+    ("learn: 64 messages, 163,840 uses", LEARN.format(64, 163_840)),
+    ("learn: 640 messages, 163,840 uses", LEARN.format(640, 163_840)),
     ("estimate_mi: 10,000 pairs", ESTIMATE.format("small")),
     ("estimate_mi: a million pairs", ESTIMATE.format("large")),
     ("Making the modem's blocks", BLOCKS),

@@ -29,9 +29,9 @@ def load(path_or_name: ModelSource) -> Model:
             return Model.from_bytes(file.read(MAX_BYTES + 1))
     except FileNotFoundError:
         raise E2EError(
-            f"no model {text!r}: it is neither a file nor a classical design "
-            "(qam4 to qam4096, psk2 to psk64, apsk16, apsk32, hamming74, hamming84, or a "
-            "repetition such as qam16x2)"
+            f"no model {text!r}: it is neither a file nor a classical design (qam4 to qam4096, "
+            "psk2 to psk64, apsk16, apsk32, hamming74, hamming84, or a repetition such as "
+            "qam16x2)"
         ) from None
     except OSError as error:
         raise E2EError(f"cannot read the model {text!r}: {error.strerror}") from None

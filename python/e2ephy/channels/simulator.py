@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from e2ephy.channels import impairments
-from e2ephy.channels.impairments import phasors
 from e2ephy.channels.settings import ChannelSettings, channel_settings
+from e2ephy.dsp.phasors import phasors
 from e2ephy.dsp.pulse import TX_RMS
 from e2ephy.dsp.resampling import Resampler
 from e2ephy.errors import E2EError

@@ -67,8 +67,8 @@ def report(result: DemoResult, channel: dict[str, Any]) -> bytes:
         Section(
             "Errors and information",
             f"Each design sent {summary['learned']['symbols']:,} fresh symbols through the "
-            "flowgraph, in frames that took "
-            "turns. Errors are before the outer code, with 95% intervals.",
+            "flowgraph, in frames that took turns. Errors are before the outer code, with 95% "
+            "intervals.",
             rows,
         ),
         Section(

@@ -123,9 +123,8 @@ def _prospects(
             ),
         )
     return facts, (
-        "Learning: little to gain over {against} at this noise ({gain_bits:+.2f} bit "
-        "predicted); if the link "
-        "will be noisier than this bench, say so with --design-snr-db.".format(**gain)
+        "Learning: little to gain over {against} at this noise ({gain_bits:+.2f} bit predicted); "
+        "if the link will be noisier than this bench, say so with --design-snr-db.".format(**gain)
     )
 
 

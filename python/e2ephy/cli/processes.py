@@ -39,8 +39,7 @@ def gnuradio_version() -> str:
         )
     raise E2EError(
         f"GNU Radio 3.10 is not available to {sys.executable} ({last_line(result.stderr)}); "
-        "install "
-        "it (sudo apt install gnuradio), and use a venv made by /usr/bin/python3 with "
+        "install it (sudo apt install gnuradio), and use a venv made by /usr/bin/python3 with "
         "--system-site-packages"
     )
 

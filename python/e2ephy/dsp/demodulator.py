@@ -96,7 +96,7 @@ def _level(samples: np.ndarray) -> tuple[complex, float]:
     """Return the DC to remove from `samples`, and the factor that brings the rest near 1."""
     count, real, imag, power = 1e-9, 0.0, 0.0, 0.0
     for sample in samples:
-        i, q = np.float64(sample.real), np.float64(sample.imag)
+        i, q = 1.0 * sample.real, 1.0 * sample.imag  # in double precision
         if i * i + q * q < 1e60:  # false for NaN
             count, real, imag, power = count + 1, real + i, imag + q, power + i * i + q * q
     mean = complex(real, imag) / count

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from e2ephy.recording.alignment import Aligned
+from e2ephy.recording.aligned import Aligned
 from e2ephy.recording.correlation import correlate, fine_peak
 from e2ephy.recording.equalising import REACH, chunks, moments, windows
 

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import block_diag
 
 from e2ephy.errors import E2EError
-from e2ephy.recording.alignment import Aligned
+from e2ephy.recording.aligned import Aligned
 
 REACH = 16  # taps on each side of the centre
 _FITTED = 2**16

@@ -75,9 +75,8 @@ def open_contents(path: Path, choice: str | None) -> tuple[Contents, str | None]
         contents = read_raw(path, kind)
     else:
         raise E2EError(
-            f"its ending .{suffix} is not known; use SigMF, .csv, .npy, .npz or .mat, or end "
-            "the name "
-            f"of a file of bare samples with one of :{', :'.join(RAIL_TYPES)}"
+            f"its ending .{suffix} is not known; use SigMF, .csv, .npy, .npz or .mat, or end the "
+            f"name of a file of bare samples with one of :{', :'.join(RAIL_TYPES)}"
         )
     if not any(column.size for column in contents.columns):
         raise E2EError("it holds no samples")

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from e2ephy.errors import E2EError
-from e2ephy.recording.alignment import MAX_PAIRS, Aligned, align
+from e2ephy.recording.aligned import Aligned
+from e2ephy.recording.alignment import MAX_PAIRS, align
 from e2ephy.recording.opening import open_recording
 from e2ephy.recording.probes import probe_pairs, probe_sps
 

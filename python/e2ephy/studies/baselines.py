@@ -144,10 +144,7 @@ class Tuner:
             db = 0.0
             while db < _MOST_BACKOFF_DB and merit(db + 1) > merit(db):
                 db += 1
-            db = max(
-                (db, abs(db - 0.5), db + 0.5) if db or merit(1) > 1.25 * merit(0) else (db,),
-                key=merit,
-            )
+            db = max((db, abs(db - 0.5), db + 0.5), key=merit)
             return base64.b64encode(tried[db][1].to_bytes()).decode()
 
         key = [

@@ -156,9 +156,8 @@ def documents(comparison: Comparison, command: str) -> dict[str, bytes]:
         Section(
             "Error curves",
             "Each baseline has the same power limit, its own best back-off and a trained "
-            "decoder. Its dotted twin "
-            "decides by distance, which shows how much of any gain a better receiver alone "
-            "would give. Bars are 95% intervals.",
+            "decoder. Its dotted twin decides by distance, which shows how much of any gain a "
+            "better receiver alone would give. Bars are 95% intervals.",
             needs,
             figures["errors"],
         ),

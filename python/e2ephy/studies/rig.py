@@ -81,10 +81,8 @@ class Rig:
     def points(
         self, models: Sequence[Model], esn0_db: float | None, effort: Effort | None = None
     ) -> list[Point]:
-        """Return one point for each model. On a live link they are measured together, in turns."""
+        """Return one point for each model. They are measured together, in turns."""
         chosen = effort or self._effort
-        if len(models) > 1 and not self.is_live:
-            return [self.points([model], esn0_db, effort)[0] for model in models]
         key = [
             [model.id for model in models],
             esn0_db,
@@ -120,7 +118,7 @@ class Rig:
             soft_words=0,
         )
 
-    def crossing(self, model: Model, start_db: float | None = None) -> Crossing | None:
+    def crossing(self, model: Model) -> Crossing | None:
         """Return the Eb/N0 at which `model` reaches the target."""
         errors = self.method.errors * (25 if self.is_quick else 1 if self.method.ldpc else 5)
 
@@ -133,9 +131,7 @@ class Rig:
             - self.offset_db(model)
             + (-5 if self.method.ldpc else 5)
         )
-        return find_crossing(
-            measure, self.key, self.method.target_bler, guess if start_db is None else start_db
-        )
+        return find_crossing(measure, self.key, self.method.target_bler, guess)
 
     def exchange(self, x: np.ndarray, esn0_db: float | None, *purpose: Any) -> np.ndarray:
         """Return what arrives of words `x` (N, n), with NaN for those in missed frames."""

@@ -42,8 +42,8 @@ class Checkpoint:
                 if facts.get("format_version") != str(FORMAT_VERSION):
                     raise E2EError(
                         f"the checkpoint {self._path} has format version "
-                        f"{facts.get('format_version')}, "
-                        f"and this release reads version {FORMAT_VERSION}; upgrade gr-e2e"
+                        f"{facts.get('format_version')}, and this release reads version "
+                        f"{FORMAT_VERSION}; upgrade gr-e2e"
                     )
                 saved = json.loads(facts["run"])
                 rounds = [
@@ -55,8 +55,7 @@ class Checkpoint:
             if saved.get(name) != value:
                 raise E2EError(
                     f"the checkpoint {self._path} is of a run whose {name} was "
-                    f"{saved.get(name)!r}, "
-                    f"not {value!r}; repeat its settings, or remove it"
+                    f"{saved.get(name)!r}, not {value!r}; repeat its settings, or remove it"
                 )
         return [(x, y) for x, y in rounds]
 

@@ -45,7 +45,7 @@ class Outcome:
     model: Model
     adopted: bool
     reason: str
-    reference: Trial
+    reference: Trial | None  # to watch the channel against; None if it has changed already
 
 
 def _show(trial: Trial) -> None:
@@ -80,45 +80,38 @@ class LiveTrainer:
         while True:
             outcome = self.improve()
             report(outcome)
-            self._watch(outcome.reference)
+            if outcome.reference:
+                self._watch(outcome.reference)
             _log.info("The channel has changed: forgetting its old pairs and learning again.")
 
     def improve(self) -> Outcome:
         """Learn from fresh pairs and adopt the result if it wins."""
-        while True:
-            survey = self._fall_back(self._survey(self._link.current_model()))
-            incumbent, score = survey.model, survey.score()
-            _show(survey)
-            design = self._design(incumbent, score.bler)
-            if score.bler < _CLEAN_BLER and design.messages ** (
-                1 / design.length
-            ) <= incumbent.messages ** (1 / incumbent.length):
-                reason = (
-                    f"nothing to learn: the link is clean, with {score.errors} errors in "
-                    f"{score.words} "
-                    "words; --design-snr-db can stand in for the noise of its real range"
-                )
-                return Outcome(incumbent, False, reason, survey)
-            new, old = self._contest(self._candidate(design, incumbent), incumbent)
-            verdict = judge(new, old, design.objective)
-            if self._link.current_model().id != incumbent.id:
-                return Outcome(
-                    self._link.current_model(), False, "another model was published meanwhile", old
-                )
-            if has_changed(old, survey):
-                _log.info("The channel changed during learning: starting again.")
-                continue
-            if not verdict.adopt:
-                return Outcome(incumbent, False, verdict.reason, old)
-            measured = {
-                "against": incumbent.name,
-                "gain_bits": verdict.gain_bits,
-                "stderr": verdict.stderr,
-            }
-            model = replace(new.model, origin=new.model.origin | {"measured": measured})
-            self._link.publish(model)
-            _show(new)
-            return Outcome(model, True, verdict.reason, new)
+        survey = self._fall_back(self._survey(self._link.current_model()))
+        incumbent, score = survey.model, survey.score()
+        _show(survey)
+        design = self._design(incumbent, score.bler)
+        faster = design.messages**incumbent.length > incumbent.messages**design.length
+        if score.bler < _CLEAN_BLER and not faster:
+            reason = (
+                f"nothing to learn: the link is clean, with {score.errors} errors in {score.words} "
+                "words; --design-snr-db can stand in for the noise of its real range"
+            )
+            return Outcome(incumbent, False, reason, survey)
+        new, old = self._contest(self._candidate(design, incumbent), incumbent)
+        verdict, steady = judge(new, old, design.objective), not has_changed(old, survey)
+        if (current := self._link.current_model()).id != incumbent.id:
+            return Outcome(current, False, "another model was published meanwhile", old)
+        if not verdict.adopt:
+            return Outcome(incumbent, False, verdict.reason, old if steady else None)
+        measured = {
+            "against": incumbent.name,
+            "gain_bits": verdict.gain_bits,
+            "stderr": verdict.stderr,
+        }
+        model = replace(new.model, origin=new.model.origin | {"measured": measured})
+        self._link.publish(model)
+        _show(new)
+        return Outcome(model, True, verdict.reason, new if steady else None)
 
     def _survey(self, model: Model) -> Trial:
         return self._bench.trials([model], _SURVEY_SYMBOLS, min_frames=4)[0]
