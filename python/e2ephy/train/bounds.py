@@ -32,7 +32,11 @@ def log_marginals(critic: Critic, x: Tensor, y: Tensor) -> Tensor:
         words, counts = distinct(x)[::2]
         scores, prior = critic.scorer(words), (counts / len(x)).log()[:, None]
         step = max(16, TILE // (len(words) * critic.cost))
-        return torch.cat([log_sum_exp(scores(tile) + prior, 0) for tile in y.split(step)])
+        # Results go straight into one tensor: many small ones would pin the large ones' memory.
+        out = y.new_empty(len(y))
+        for tile, result in zip(y.split(step), out.split(step), strict=True):
+            result[:] = log_sum_exp(scores(tile) + prior, 0)
+        return out
 
 
 @dataclass(frozen=True)

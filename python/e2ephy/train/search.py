@@ -103,9 +103,7 @@ class Search:
         gray = self._stack(starts.gray_designs(messages, self._design.length))
         other = self.labelled(self._spread(None) if known is None else known)
         books = torch.cat([other[None], gray])
-        heats = torch.tensor(
-            [0.8, 0.2, 1.2, 1.6][: max(2, self._spreading.affordable(messages) // 2)]
-        )
+        heats = torch.tensor([0.8, 0.2, 1.2, 1.6][: self._spreading.affordable(messages) // 2])
         books = books.repeat(len(heats), 1, 1)
         books = self._spreading.anneal(
             books, heats.repeat_interleave(len(books) // len(heats)), "gmi"
