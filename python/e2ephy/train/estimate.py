@@ -20,6 +20,7 @@ from e2ephy.train.settings import Bound, Design
 
 _MIN_PAIRS = 64
 _RIVALS = 32_768  # the most sent words that each received word is compared with
+_FEWEST_RIVALS, _RIVALS_PER_RATIO = 2048, 512
 _MAX_HELD_OUT = 2**16  # in each half; more would not move the third decimal
 _BLOCKS = 32
 
@@ -67,15 +68,21 @@ def _fitted(pairs: Pairs, bound: Bound, draws: Draws) -> MixtureCritic:
     return train_on_bound(regress(pairs, draws), pairs, bound, draws)
 
 
+@torch.no_grad()
+def _log_ratios(critic: MixtureCritic, pairs: Pairs) -> torch.Tensor:
+    return critic.parts(pairs.x).score(pairs.y) - log_marginals(critic, pairs.x, pairs.y)
+
+
 def held_out_estimate(tests: Sequence[tuple[MixtureCritic, Pairs]], dropped: int = 0) -> Estimate:
     """Return the mean of T over the pairs that go with each critic, which it must not have seen."""
     stretches = []
     for critic, pairs in tests:
         held = pairs[:: math.ceil(len(pairs) / _MAX_HELD_OUT)]
-        for rows in torch.arange(len(held)).tensor_split(math.ceil(len(held) / _RIVALS)):
-            x, y = held.x[rows], held.y[rows]
-            with torch.no_grad():
-                stretches.append(critic.parts(x).score(y) - log_marginals(critic, x, y))
+        # The more a word says, the more rivals it takes to show that.
+        ratio = float(_log_ratios(critic, held[:_FEWEST_RIVALS]).exp().mean())
+        wanted = min(max(_RIVALS_PER_RATIO * ratio, _FEWEST_RIVALS), _RIVALS)
+        for rows in torch.arange(len(held)).tensor_split(math.ceil(len(held) / wanted)):
+            stretches.append(_log_ratios(critic, held[rows]))
     terms, rivals = torch.cat(stretches).cpu().double().numpy(), len(stretches[-1])
     bits, stderr = max(0.0, float(terms.mean()) / math.log(2)), standard_error(terms) / math.log(2)
     caveat = None
