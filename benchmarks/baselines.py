@@ -157,12 +157,12 @@ def surrogate(
     )
 
 
-def _paper_schedule(shrink: int) -> Iterator[tuple[bool, int, float]]:
+def _paper_schedule() -> Iterator[tuple[bool, int, float]]:
     """Yield whether the step is the critic's, its batch size and its learning rate."""
     yield from [(True, 200, 5e-4)] * 1000
     for batch, steps, rate in ((100, 1000, 0.01), (100, 10_000, 0.001), (1000, 10_000, 0.001)):
         for _ in range(10):
-            yield from [(False, batch, rate)] * (steps // 10 // shrink)
+            yield from [(False, batch, rate)] * (steps // 10)
             yield from [(True, 200, 5e-4)] * 200
 
 
@@ -171,15 +171,13 @@ def paper_update(
     messages: int,
     seed: int,
     detached: bool,
-    width: int = 20,
-    shrink: int = 1,
 ) -> np.ndarray:
     """The first paper's networks and schedule. Unless `detached`, GRADIENTS CROSS THE CHANNEL."""
     draws, rng = Draws(seed), torch.Generator().manual_seed(seed)
     encoder = DenseEncoder(draws.normal(messages, 2) / 2**0.5, Limits("average"), draws)
-    critic = mlp(draws, 4, width, width, 1)
+    critic = mlp(draws, 4, 20, 20, 1)
     optimisers = {True: Adam(critic.parameters()), False: Adam(encoder.parameters())}
-    for is_critic, batch, rate in _paper_schedule(shrink):
+    for is_critic, batch, rate in _paper_schedule():
         with torch.set_grad_enabled(not is_critic):
             words = encoder.codebook()
             x = (words * (2 * words.square().mean()).rsqrt())[

@@ -23,8 +23,8 @@ from e2ephy.transport.messages import (
     Samples,
     TransmitterStatus,
 )
+from e2ephy.transport.sockets import SILENCE_SECONDS
 
-SILENCE_SECONDS = 1.5  # after this, a part counts as gone
 _REPEAT_SECONDS = 0.5
 
 

@@ -11,6 +11,7 @@ from e2ephy.model.power import backoff_db, limit
 from e2ephy.model.scoring import Score, score
 from e2ephy.train.decoding import decoder_words, train_decoder
 from e2ephy.train.pairs import finite_rows, with_noise
+from e2ephy.train.probing import balanced_messages
 from e2ephy.transport.client import LinkClient
 
 
@@ -73,7 +74,7 @@ class Bench:
         sizes = [self._frame_words(model.length) for model in models]
         rounds = max(min_frames, -(-symbols // (sizes[0] * models[0].length)))
         messages = [
-            self._rng.permutation(np.resize(self._rng.permutation(model.messages), size))
+            balanced_messages(model.messages, size, self._rng)
             for _ in range(rounds)
             for model, size in zip(models, sizes, strict=True)
         ]

@@ -39,7 +39,6 @@ _COVERING_SYMBOLS = 16  # codewords stay below the amplitude that this many prob
 class Round:
     """The learner's own estimates after a round. They come from the pairs that it learned on."""
 
-    pairs: int
     rate_bits: float
     gain_bits: float  # over the codebook before the round
     gain_stderr: float
@@ -108,7 +107,7 @@ class Learner:
         now = search.rates.appraise(self._codebook)
         gains = now.terms_bits - (0 if before is None else search.rates.appraise(before).terms_bits)
         stderr = float(gains.std()) / math.sqrt(len(gains))
-        return Round(len(pairs), now.rate_bits, float(gains.mean()), stderr)
+        return Round(now.rate_bits, float(gains.mean()), stderr)
 
     def _limits(self, pairs: Pairs) -> Limits:
         symbols = pairs.x.reshape(-1, 2)

@@ -17,6 +17,11 @@ def first_probes(
     return limit(starts.wide_probes(count, length, taper, rng), constraint)
 
 
+def balanced_messages(messages: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return `count` messages in random order, all as nearly equally often as can be."""
+    return rng.permutation(np.resize(rng.permutation(messages), count))
+
+
 def probes_around(
     codebook: np.ndarray,
     count: int,
@@ -25,7 +30,7 @@ def probes_around(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Return `count` codewords, all equally often, with `dither` rms added to each I and Q."""
-    words = codebook[rng.permutation(np.resize(rng.permutation(len(codebook)), count))]
+    words = codebook[balanced_messages(len(codebook), count, rng)]
     if dither:
         words = words + dither * rng.standard_normal((count, 2 * codebook.shape[1])).view(complex)
     return limit(words, constraint)

@@ -23,11 +23,10 @@ from e2ephy.transport.messages import (
     TransmitterStatus,
     symbol_bytes,
 )
-from e2ephy.transport.sockets import Peer
+from e2ephy.transport.sockets import SILENCE_SECONDS, Peer
 
 _WINDOW = 8  # probe frames in flight
 _RETRY_SECONDS = 1.0
-_SILENCE_SECONDS = 1.5
 _ROUND_TRIP_SECONDS = 2.5  # from the transmitter's queue back to here
 _log = logging.getLogger("e2ephy")
 Result = TypeVar("Result")
@@ -84,7 +83,7 @@ class LinkClient:
     def _obstacle(self) -> str | None:
         """Return what the link lacks, in words that follow "waiting for"."""
         state = self._state
-        if time.monotonic() - self._heard > _SILENCE_SECONDS:
+        if time.monotonic() - self._heard > SILENCE_SECONDS:
             return f"a collector at {self._address} (start 'gr-e2e collect', and check any keys)"
         if state.transmitter is None or state.receiver is None:
             end = "transmitter" if state.transmitter is None else "receiver"

@@ -18,6 +18,7 @@ from e2ephy.transport.keys import read_keys
 from e2ephy.transport.messages import Bare, Message, decode, encode
 
 HEARTBEAT_SECONDS = 0.2
+SILENCE_SECONDS = 1.5  # after this, a part counts as gone
 _QUEUE = 256  # messages that may wait for one peer
 _log = logging.getLogger("e2ephy")
 
