@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from e2ephy.model.decoder import as_real
 from e2ephy.train import starts
 from e2ephy.train.draws import Draws
-from e2ephy.train.encoders import DenseEncoder, Limits, TableEncoder, as_complex
+from e2ephy.train.encoders import DenseEncoder, TableEncoder, as_complex
+from e2ephy.train.limits import Limits
 from e2ephy.train.optimise import Adam, cosine, maximise
 from e2ephy.train.probing import first_probes
 

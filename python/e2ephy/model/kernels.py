@@ -113,6 +113,33 @@ def decide_exactly(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> np
     return choices[: len(y)].astype(np.int32)
 
 
+@kernel
+def log_totals(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return, for each word, the log of the sum of the exponentials of all units."""
+    messages, parts, width = weights.shape
+    tops, sums = np.empty(len(y) + _TILE, np.float32), np.empty(len(y) + _TILE, np.float32)
+    features = np.zeros((width, _TILE), np.float32)
+    for start in range(0, len(y), _TILE):
+        _fill_features(y, start, affine, features)
+        top_low = top_high = spread(_LOWEST)
+        sum_low = sum_high = spread(0)
+        for summing in (False, True):
+            for m in range(messages):
+                for k in range(parts):
+                    low, high = _unit(weights, m, k, features)
+                    if summing:
+                        sum_low += exp(low - top_low)
+                        sum_high += exp(high - top_high)
+                    else:
+                        top_low, top_high = maximum(low, top_low), maximum(high, top_high)
+        for t, top, total in ((start, top_low, sum_low), (start + WIDTH, top_high, sum_high)):
+            store(tops, t, top)
+            store(sums, t, total)
+    for t in range(len(y)):
+        tops[t] += np.log(sums[t])
+    return tops[: len(y)]
+
+
 @inlined
 def _fold(units: np.ndarray, count: int, t: int) -> tuple[Lanes, Lanes]:
     """Return the likelihoods of 0 and of 1 for the top bit of `count` messages, and sum it out."""

@@ -59,7 +59,7 @@ class Bench:
         symbols = self.link.transmitter().probe_symbols
         answers = self.link.exchange([np.resize(words, symbols) for words in frames])
         return [
-            with_noise(y[: x.size].reshape(x.shape), self._design_snr_db, 1.0, self._rng)
+            with_noise(y[: x.size].reshape(x.shape), self._design_snr_db, self._rng)
             for x, y in zip(frames, answers, strict=True)
         ]
 

@@ -13,30 +13,24 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from e2ephy.train.critics import LOG_TINY, Critic, log_sum_exp
+from e2ephy.train.critics import Critic
 from e2ephy.train.draws import Draws
+from e2ephy.train.exponentials import LOG_TINY, exp, log_sum_exp
 from e2ephy.train.optimise import maximise
 from e2ephy.train.pairs import Pairs, distinct
 from e2ephy.train.settings import Bound
 
 GROUP = 2048
 _SMILE_CLIP = 5.0
-TILE = 2**18  # scores held at once: they stay in the processor's cache
 
 AnyCritic = TypeVar("AnyCritic", bound=Critic)
 
 
+@torch.no_grad()
 def log_marginals(critic: Critic, x: Tensor, y: Tensor) -> Tensor:
     """Return log of the mean over `x` of exp s(x, y_j), shaped (J,)."""
-    with torch.no_grad():
-        words, counts = distinct(x)[::2]
-        scores, prior = critic.scorer(words), (counts / len(x)).log()[:, None]
-        step = max(16, TILE // (len(words) * critic.cost))
-        # Results go straight into one tensor: many small ones would pin the large ones' memory.
-        out = y.new_empty(len(y))
-        for tile, result in zip(y.split(step), out.split(step), strict=True):
-            result[:] = log_sum_exp(scores(tile) + prior, 0)
-        return out
+    words, _, counts = distinct(x)
+    return critic.log_mean(words, counts / len(x), y)
 
 
 @dataclass(frozen=True)
@@ -86,7 +80,7 @@ class Estimator:
 
     def _partition(self, t: Tensor) -> Tensor:
         """Return, for each y, the mean of exp T over the group's x, of which its own is one."""
-        ratio = t.clamp(LOG_TINY, 30).exp()
+        ratio = exp(t)
         own = ratio.diagonal()
         others = (ratio.sum(0) - own) / (len(t) - 1)
         return torch.lerp(others, own, 1 / self._group)

@@ -1,50 +1,76 @@
 """Critics: networks that score how well a received word y goes with a sent word x."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu, silu
 
+from e2ephy.model import kernels
 from e2ephy.train.draws import Draws, dense
+from e2ephy.train.exponentials import log_sum_exp
 
-# exp() of anything lower would give denormal numbers, which are a hundred times slower.
-LOG_TINY = -60.0
+_TILE = 2**17  # values to hold at once, so that they stay in the processor's cache
 
 
-def log_sum_exp(values: Tensor, dim: int) -> Tensor:
-    """Return `torch.logsumexp`, free of denormals and with a cheaper backward pass."""
-    if values.shape[dim] == 1:
-        return values.squeeze(dim)
-    top = values.detach().amax(dim, keepdim=True)
-    return (values - top).clamp(min=LOG_TINY).exp().sum(dim).log() + top.squeeze(dim)
+@cache
+def _upper(width: int, device: torch.device) -> tuple[Tensor, ...]:
+    """Return the rows and columns of a matrix's upper triangle."""
+    return tuple(torch.triu_indices(width, width, device=device))
 
 
 def quadratic_features(y: Tensor) -> Tensor:
-    """Return [1, y_a, y_a y_b for a <= b] along the last axis, as `Decoder` orders them."""
-    a, b = torch.triu_indices(y.shape[-1], y.shape[-1], device=y.device)
-    return torch.cat([torch.ones_like(y[..., :1]), y, y[..., a] * y[..., b]], -1)
+    """Return [1, y_a, y_a y_b for a <= b] of `y` (..., J, 2n), shaped (..., F, J)."""
+    z = y.mT
+    products = [z[..., a : a + 1, :] * z[..., a:, :] for a in range(z.shape[-2])]
+    return torch.cat([torch.ones_like(z[..., :1, :]), z, *products], -2)
 
 
 class Critic(nn.Module, ABC):
-    """A score s(x, y). Less a term in y alone, a trained one is log p(y|x) / p(y)."""
+    """A score s(x, y). Less a term in y alone, a trained one is log p(y|x) / p(y).
 
-    cost: int
-    """How many values are held for each pair that is scored."""
+    It comes in three steps, so that the work on each word is done once however many it meets.
+    """
+
+    @property
+    @abstractmethod
+    def cost(self) -> int:
+        """How many values are held for each pair that is scored."""
 
     @abstractmethod
     def trainable(self) -> list[Tensor]:
         """Return the parameters that training moves."""
 
     @abstractmethod
-    def scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
-        """Return `scores` for fixed `x`, with the work that depends on `x` alone done once."""
+    def sent(self, x: Tensor) -> Tensor:
+        """Return the features of sent words (I, 2n), shaped (K, I, F)."""
+
+    @abstractmethod
+    def received(self, y: Tensor) -> Tensor:
+        """Return the features of received words (J, 2n), shaped (F, J)."""
+
+    @abstractmethod
+    def join(self, sent: Tensor, received: Tensor) -> Tensor:
+        """Return the scores (I, J) from the two kinds of features."""
 
     def scores(self, x: Tensor, y: Tensor) -> Tensor:
         """Return the score of every `x` (I, 2n) with every `y` (J, 2n), shaped (I, J)."""
-        return self.scorer(x)(y)
+        return self.join(self.sent(x), self.received(y))
+
+    def tile(self, words: int) -> int:
+        """Return how many received words to score at once against so many sent `words`."""
+        return max(128, _TILE // (words * self.cost))
+
+    def log_mean(self, x: Tensor, shares: Tensor, y: Tensor) -> Tensor:
+        """Return the log of the mean of exp s over `x`, weighted by `shares`, for each `y`."""
+        # Results go straight into one tensor: many small ones would pin the large ones' memory.
+        sent, out, step = self.sent(x), y.new_empty(len(y)), self.tile(len(x))
+        for words, result in zip(y.split(step), out.split(step), strict=True):
+            scores = self.join(sent, self.received(words))
+            result[:] = log_sum_exp(scores + shares.log()[:, None], 0)
+        return out
 
 
 class Parts(NamedTuple):
@@ -57,13 +83,16 @@ class Parts(NamedTuple):
 
     def weights(self, sharpness: float = 1.0) -> Tensor:
         """Return the forms' coefficients for `quadratic_features`, shaped (K, N, F)."""
-        width = self.centre.shape[-1]
         precision = sharpness * (self.shape[..., None] * self.shape[..., None, :]).sum(-3)
         pull = (precision * self.centre[..., None, :]).sum(-1)
-        a, b = torch.triu_indices(width, width, device=pull.device)
+        a, b = _upper(pull.shape[-1], pull.device)
         constant = self.height - (pull * self.centre).sum(-1)
         square = (precision[..., a, b] * ((a == b).float() - 2)).expand(*constant.shape, -1)
         return torch.cat([constant[..., None], 2 * pull, square], -1)
+
+    def main(self) -> int:
+        """Return which of the K forms has the largest share."""
+        return int(self.share.mean(1).argmax())
 
     def is_stretched(self) -> bool:
         """Return whether the typical form is plainly longer one way than another."""
@@ -100,6 +129,7 @@ class MixtureCritic(Critic):
         rows, columns = torch.triu_indices(width, width, 1, device=linear.device)
         self._above = torch.zeros(len(rows), width * width, device=linear.device)
         self._above[torch.arange(len(rows)), rows * width + columns] = 1
+        self._identity = torch.eye(width, device=linear.device)
         # Outputs for each part: its share, its centre, log diag A, and the rest of A.
         self._sizes = [1, width, width, len(rows)]
         self.bias = nn.Parameter(linear.new_zeros(1, 1, sum(self._sizes)))
@@ -109,7 +139,7 @@ class MixtureCritic(Critic):
         self.bent = False
 
     @property
-    def cost(self) -> int:  # type: ignore[override]
+    def cost(self) -> int:
         """K, the number of parts."""
         return len(self.bias)
 
@@ -124,23 +154,32 @@ class MixtureCritic(Critic):
         out: Tensor = self.bias
         if self.bent:
             hidden = silu(dense(self.second, silu(dense(self.first, x))))
-            out = out + hidden @ (
-                (self.shared + self.own / 4 if self.cost > 1 else self.shared) / 2
-            )
+            last = self.shared + self.own / 4 if self.cost > 1 else self.shared
+            out = out + hidden @ (last / 2)
         share, offset, log_diagonal, above = out.split(self._sizes, -1)
         log_diagonal = log_diagonal.clamp(-12, 8)
-        unit = torch.eye(self.width, device=x.device) + (above @ self._above).unflatten(
-            -1, (self.width, self.width)
-        )
+        unit = self._identity + (above @ self._above).unflatten(-1, self._identity.shape)
         shape = unit * (log_diagonal.exp() * (0.5**0.5 / self.spread))[..., None]
         line = x @ (self.linear[:-1] + self.spread * self.slope) + self.linear[-1]
         share = share[..., 0].log_softmax(0).expand(-1, len(x))
         return Parts(share, share + log_diagonal.sum(-1), line + self.spread * offset, shape)
 
-    def scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
-        """Return the function that scores `x` with received words."""
-        weights = self.parts(x).weights()
-        return lambda y: log_sum_exp(weights @ quadratic_features(y).T, 0)
+    def sent(self, x: Tensor) -> Tensor:
+        return self.parts(x).weights()
+
+    def received(self, y: Tensor) -> Tensor:
+        return quadratic_features(y)
+
+    def join(self, sent: Tensor, received: Tensor) -> Tensor:
+        return log_sum_exp(sent @ received, 0)
+
+    def log_mean(self, x: Tensor, shares: Tensor, y: Tensor) -> Tensor:
+        """This critic has the decoder's form, and so can run on the decoder's fused kernel."""
+        weights = self.sent(x).transpose(0, 1).contiguous()
+        weights[..., 0] += shares.log()[:, None]
+        unscaled = y.new_tensor([0] * self.width + [1])
+        arrays = (each.cpu().contiguous().numpy() for each in (y, unscaled, weights))
+        return torch.from_numpy(kernels.log_totals(*arrays)).to(y.device)
 
     def divide(
         self, shares: Tensor, centres: Tensor, scales: Tensor, turns: Tensor | None = None
@@ -170,20 +209,24 @@ class PaperCritic(Critic):
 
     def __init__(self, width: int, hidden: int, draws: Draws) -> None:
         super().__init__()
-        self.cost = hidden
-        self.sent, self.received = draws.layer(width, hidden), draws.layer(width, hidden)
+        self._hidden = hidden
+        self.of_x, self.of_y = draws.layer(width, hidden), draws.layer(width, hidden)
         self.middle, self.last = draws.layer(hidden, hidden), draws.layer(hidden, 1, 0.1)
 
+    @property
+    def cost(self) -> int:
+        return self._hidden
+
     def trainable(self) -> list[Tensor]:
-        """Return all parameters."""
         return list(self.parameters())
 
-    def scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
-        """Return the function that scores `x` with received words."""
-        sent = dense(self.sent, x)[:, None]
+    def sent(self, x: Tensor) -> Tensor:
+        return dense(self.of_x, x)[None]
 
-        def scores(y: Tensor) -> Tensor:
-            first = relu(sent + dense(self.received, y)).flatten(0, 1)
-            return 4 * dense(self.last, relu(dense(self.middle, first))).view(len(x), len(y))
+    def received(self, y: Tensor) -> Tensor:
+        return dense(self.of_y, y).T
 
-        return scores
+    def join(self, sent: Tensor, received: Tensor) -> Tensor:
+        first = relu(sent[0, :, None] + received.T).flatten(0, 1)
+        scores = dense(self.last, relu(dense(self.middle, first)))
+        return 4 * scores.view(sent.shape[1], received.shape[1])

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from e2ephy.model.decoder import Decoder, as_real
-from e2ephy.train.critics import MixtureCritic, log_sum_exp
+from e2ephy.model.decoder import Decoder
+from e2ephy.train.critics import MixtureCritic
 from e2ephy.train.draws import Draws
+from e2ephy.train.exponentials import log_sum_exp
 from e2ephy.train.optimise import maximise, training_mode
 from e2ephy.train.pairs import Pairs, Scaling, distinct
 from e2ephy.train.regression import regress
@@ -42,14 +43,13 @@ def fit_decoder(
     with few samples learns from its neighbours.
     """
     network = copy.deepcopy(start)
-    maximise(
-        lambda: -cross_entropy(network, pairs.batch(_BATCH, draws)),
-        network.trainable(),
-        _STEPS,
-        _RATE,
-    )
+
+    def value() -> Tensor:
+        return -cross_entropy(network, pairs.batch(_BATCH, draws))
+
+    maximise(value, network.trainable(), _STEPS, _RATE)
     with torch.no_grad():
-        weights = network.parts(codebook).weights().transpose(0, 1)
+        weights = network.sent(codebook).transpose(0, 1)
     return Decoder(np.ascontiguousarray(weights.cpu().numpy()), scaling.affine)
 
 
@@ -58,6 +58,4 @@ def train_decoder(codebook: np.ndarray, x: np.ndarray, y: np.ndarray, seed: int 
     """Return a decoder for `codebook` (M, n), trained afresh on finite pairs `x` and `y` (N, n)."""
     draws, scaling = Draws(seed), Scaling.of(y)
     pairs = scaling.pairs(x, y, draws)
-    return fit_decoder(
-        regress(pairs, draws), pairs, draws.tensor(as_real(codebook)), scaling, draws
-    )
+    return fit_decoder(regress(pairs, draws), pairs, draws.words(codebook), scaling, draws)

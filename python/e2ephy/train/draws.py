@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from e2ephy.errors import E2EError
+from e2ephy.model.decoder import as_real
 
 
 class Draws:
@@ -21,6 +22,10 @@ class Draws:
     def tensor(self, values: np.ndarray) -> Tensor:
         """Return a float32 copy of `values` on the device."""
         return torch.tensor(values, dtype=torch.float32, device=self.device)
+
+    def words(self, values: np.ndarray) -> Tensor:
+        """Return complex words (..., n) as real ones (..., 2n) on the device."""
+        return self.tensor(as_real(values))
 
     def normal(self, *shape: int) -> Tensor:
         """Return standard normal values."""

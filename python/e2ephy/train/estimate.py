@@ -17,12 +17,12 @@ from e2ephy.train.optimise import training_mode
 from e2ephy.train.pairs import NOISE_FLOOR_DB, Pairs, Scaling, finite_rows
 from e2ephy.train.regression import regress
 from e2ephy.train.settings import Bound, Design
+from e2ephy.train.uncertainty import serial_error
 
 _MIN_PAIRS = 64
 _RIVALS = 32_768  # the most sent words that each received word is compared with
 _FEWEST_RIVALS, _RIVALS_PER_RATIO = 2048, 512
 _MAX_HELD_OUT = 2**16  # in each half; more would not move the third decimal
-_BLOCKS = 32
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,8 @@ class Estimate:
     dropped: int = 0
 
     def __str__(self) -> str:
-        return f"{self.bits:.3f} ± {self.stderr:.3f} bit" + (
-            f" ({self.caveat})" if self.caveat else ""
-        )
-
-
-def standard_error(terms: np.ndarray) -> float:
-    """Return the standard error of the mean of `terms`, allowing for correlated neighbours."""
-    blocks = [block.mean() for block in np.array_split(terms, min(_BLOCKS, len(terms)))]
-    return float(max(np.std(each, ddof=1) / len(each) ** 0.5 for each in (terms, blocks)))
+        caveat = f" ({self.caveat})" if self.caveat else ""
+        return f"{self.bits:.3f} ± {self.stderr:.3f} bit{caveat}"
 
 
 def _as_words(values: ArrayLike, name: str) -> np.ndarray:
@@ -84,7 +77,7 @@ def held_out_estimate(tests: Sequence[tuple[MixtureCritic, Pairs]], dropped: int
         for rows in torch.arange(len(held)).tensor_split(math.ceil(len(held) / wanted)):
             stretches.append(_log_ratios(critic, held[rows]))
     terms, rivals = torch.cat(stretches).cpu().double().numpy(), len(stretches[-1])
-    bits, stderr = max(0.0, float(terms.mean()) / math.log(2)), standard_error(terms) / math.log(2)
+    bits, stderr = max(0.0, float(terms.mean()) / math.log(2)), serial_error(terms) / math.log(2)
     caveat = None
     if np.exp(terms).mean() / rivals > 0.03:
         caveat = (

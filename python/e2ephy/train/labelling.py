@@ -1,5 +1,7 @@
 """Bit labels for a codebook: words that are taken for each other should differ in few bits."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,9 +14,10 @@ _TRIES_PER_MESSAGE = 3000
 _MAX_TRIES = 2**21
 
 
-def bit_membership(messages: int) -> Tensor:
+@cache
+def bit_membership(messages: int, device: torch.device) -> Tensor:
     """Return (M, 2 log2 M): whether each of a message's bits is 1, then whether each is 0."""
-    bits = torch.from_numpy(label_bits(messages)).float()
+    bits = torch.from_numpy(label_bits(messages)).to(device, torch.float32)
     return torch.cat([bits, 1 - bits], 1)
 
 
@@ -33,8 +36,9 @@ def relabellings(codebook: Tensor, resemblance: Tensor, rng: np.random.Generator
         starts += [(np.arange(messages), 1.0)] * 2
     books = [codebook]
     for labels, heat in starts:
-        labels = _anneal(labels.copy(), near.cpu().numpy(), weights, ones, heat, tries, rng)
-        books.append(codebook[torch.from_numpy(np.argsort(labels))])
+        holder = np.argsort(labels)
+        _anneal(labels.copy(), holder, near.cpu().numpy(), weights, ones, heat, tries, rng)
+        books.append(codebook[torch.from_numpy(holder)])
     return torch.stack(books)
 
 
@@ -55,16 +59,19 @@ def _sliced(points: np.ndarray, favour_first: bool = False) -> np.ndarray:
 @kernel
 def _anneal(
     labels: np.ndarray,
+    holder: np.ndarray,
     near: np.ndarray,
     weights: np.ndarray,
     ones: np.ndarray,
     heat: float,
     tries: int,
     rng: np.random.Generator,
-) -> np.ndarray:
-    """Swap labels to lower the weighted Hamming distance between each point and those `near` it."""
+) -> None:
+    """Swap labels to lower the weighted Hamming distance between each point and those `near` it.
+
+    `labels` has each point's label, and `holder` each label's point. Both change in place.
+    """
     messages, count = near.shape
-    holder = np.argsort(labels)
     bits = int(ones[-1])
     for attempt in range(tries):
         # Offer a point the label that is one bit from a neighbour's.
@@ -79,9 +86,7 @@ def _anneal(
                     gained = ones[labels[other] ^ label] - ones[labels[mover] ^ label]
                     change += weights[mover, k] * gained
         temperature = heat * (1 - attempt / tries)
-        if change < 0 or (
-            change < 8 * temperature and rng.random() < np.exp(-change / temperature)
-        ):
+        lucky = 0 <= change < 8 * temperature and rng.random() < np.exp(-change / temperature)
+        if change < 0 or lucky:
             labels[a], labels[b] = labels[b], labels[a]
             holder[labels[a]], holder[labels[b]] = a, b
-    return labels

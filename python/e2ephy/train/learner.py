@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from e2ephy.errors import E2EError
-from e2ephy.model.decoder import as_real
 from e2ephy.model.model import Model
 from e2ephy.model.power import PEAK_CAP, backoff_db, limit
 from e2ephy.train import starts
@@ -21,17 +20,18 @@ from e2ephy.train.bounds import Groups, train_on_bound
 from e2ephy.train.critics import Critic, MixtureCritic, PaperCritic
 from e2ephy.train.decoding import fit_decoder
 from e2ephy.train.draws import Draws
-from e2ephy.train.encoders import Limits, as_complex
+from e2ephy.train.encoders import as_complex
 from e2ephy.train.estimate import Estimate, held_out_estimate
-from e2ephy.train.pairs import Pairs, Scaling, distinct
+from e2ephy.train.limits import Limits, Support
+from e2ephy.train.pairs import Pairs, Scaling
 from e2ephy.train.probing import first_probes, probes_around
 from e2ephy.train.regression import regress
 from e2ephy.train.reweighting import Reweighting
 from e2ephy.train.search import Search
 from e2ephy.train.settings import Design
+from e2ephy.train.uncertainty import standard_error
 
 _DITHER_NATS = 0.75  # how far, on average, the dither lowers a probe's score at its codeword
-_CELL = 0.125  # a recording covers the squares of this size in which it has samples
 _COVERING_SYMBOLS = 16  # codewords stay below the amplitude that this many probes reached
 
 
@@ -64,7 +64,7 @@ class Learner:
         self._draws = Draws(design.seed, design.device)
         self._codebook: Tensor | None = None
         if start is not None:
-            self._codebook = self._draws.tensor(as_real(limit(start, design.constraint)))
+            self._codebook = self._draws.words(limit(start, design.constraint))
         self._seen: tuple[Scaling, Pairs] | None = None
         self._mixture: MixtureCritic | None = None
         self._paper: PaperCritic | None = None
@@ -84,7 +84,7 @@ class Learner:
         spacing = starts.even_spacing(*codebook.shape)
         words = codebook.repeat(max(1, 256 // len(codebook)), 1)
         parts = critic.parts(words)
-        main = int(parts.share.mean(1).argmax())
+        main = parts.main()
         moved = critic.parts(words + 0.1 * spacing * self._draws.normal(*words.shape)).centre[main]
         drop = float(parts.whiten(moved)[main].square().sum(1).mean())
         return spacing * float(np.clip(0.1 * math.sqrt(_DITHER_NATS / (drop + 1e-9)), 0.12, 0.5))
@@ -106,25 +106,20 @@ class Learner:
         before, self._codebook = self._codebook, search.improve(self._codebook)
         now = search.rates.appraise(self._codebook)
         gains = now.terms_bits - (0 if before is None else search.rates.appraise(before).terms_bits)
-        stderr = float(gains.std()) / math.sqrt(len(gains))
-        return Round(now.rate_bits, float(gains.mean()), stderr)
+        return Round(now.rate_bits, float(gains.mean()), standard_error(gains))
 
     def _limits(self, pairs: Pairs) -> Limits:
         symbols = pairs.x.reshape(-1, 2)
         covered = min(float(symbols.square().sum(1).topk(_COVERING_SYMBOLS).values[-1]), PEAK_CAP)
-        if not self._confined:
-            return Limits(self._design.constraint, covered)
-        cells, _, counts = distinct((symbols / _CELL).round() + 0)
-        return Limits(self._design.constraint, covered, cells[counts > 1] * _CELL, _CELL)
+        support = Support(symbols) if self._confined else None
+        return Limits(self._design.constraint, covered, support)
 
     def held_out(self, x: np.ndarray, y: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """Return a function from a codebook to the terms of its rate, in bits, on unseen pairs."""
         assert self._seen and self._mixture, "improve() comes first"
         groups = Groups.of(self._mixture, self._seen[0].pairs(x, y, self._draws), self._draws)
         rates = Reweighting(self._mixture, groups, self._design.objective)
-        return lambda words: (
-            rates.appraise(self._draws.tensor(as_real(words))).terms_bits.cpu().double().numpy()
-        )
+        return lambda words: rates.appraise(self._draws.words(words)).terms_bits
 
     def information(self, x: np.ndarray, y: np.ndarray) -> Estimate:
         """Return the critic's estimate of the MI in pairs that it has not seen."""
@@ -152,11 +147,9 @@ class Learner:
         """Label the codebook, train its decoder on all pairs, and return the result."""
         assert self._seen and self._search and self._codebook is not None, "improve() comes first"
         scaling, pairs = self._seen
-        codebook = (
-            self._search.labelled(self._codebook)
-            if self._design.objective == "mi"
-            else self._codebook
-        )
+        codebook = self._codebook
+        if self._design.objective == "mi":
+            codebook = self._search.labelled(codebook)
         start = regress(pairs, self._draws, self._mixture)
         decoder = fit_decoder(start, pairs, codebook, scaling, self._draws)
         words, constraint = as_complex(codebook), self._design.constraint

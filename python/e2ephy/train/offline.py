@@ -15,11 +15,12 @@ from e2ephy.model.scoring import nearest_messages, score
 from e2ephy.recording.equalising import Equaliser
 from e2ephy.recording.pairs import Capture
 from e2ephy.train.decoding import train_decoder
-from e2ephy.train.estimate import Estimate, estimate_mi, standard_error
+from e2ephy.train.estimate import Estimate, estimate_mi
 from e2ephy.train.learner import Learner
 from e2ephy.train.optimise import training_mode
 from e2ephy.train.pairs import with_noise
 from e2ephy.train.settings import Design
+from e2ephy.train.uncertainty import serial_error
 
 _REPEATS = 16  # a recording whose points each come this often holds symbols, not a waveform
 _MAX_WORDS = 2**17
@@ -55,7 +56,7 @@ def prepare(
         if capture.kind == "waveform":
             equaliser = Equaliser.fit(capture.pairs[:cut])
             y = equaliser(capture.pairs)
-        y = with_noise(y, design_snr_db, 1.0, rng)
+        y = with_noise(y, design_snr_db, rng)
         fit.append(np.stack([x[:cut], y[:cut]]))
         held.append(np.stack([x[cut:], y[cut:]]))
     (fit_x, fit_y), (held_x, held_y) = np.hstack(fit), np.hstack(held)
@@ -83,11 +84,11 @@ def predicted_gain(learner: Learner, held: Words, constraint: Constraint) -> dic
     appraise, codebook = learner.held_out(*held), learner.codebook
 
     terms, name = appraise(codebook), f"qam{len(codebook)}"
-    facts: dict[str, Any] = {"rate_bits": terms.mean(), "rate_stderr": standard_error(terms)}
+    facts: dict[str, Any] = {"rate_bits": terms.mean(), "rate_stderr": serial_error(terms)}
     if codebook.shape[1] == 1 and name in DESIGNS:
         full = limit(DESIGNS[name]()[:, None], constraint)
         gains = terms - max((appraise(full * 10 ** (-db / 20)) for db in range(7)), key=np.mean)
-        facts |= {"against": name, "gain_bits": gains.mean(), "gain_stderr": standard_error(gains)}
+        facts |= {"against": name, "gain_bits": gains.mean(), "gain_stderr": serial_error(gains)}
     return facts
 
 
@@ -103,7 +104,7 @@ def forecast(
         Learner(design, confined=True),
         len(x) // 2,
     )
-    y = with_noise(y, design_snr_db, 1.0, rng)
+    y = with_noise(y, design_snr_db, rng)
     learner.observe(*_words((x[:half], y[:half]), 1, rng, 8192))
     learner.improve(quick=True)
     held = _words((x[half:], y[half:]), 1, rng, 16384)

@@ -36,11 +36,11 @@ class Pairs:
         """Return `size` pairs drawn at random, or all if there are fewer."""
         return self[draws.indices(len(self), size)]
 
-    def split(self, held_share: float = 1 / 6) -> tuple["Pairs", "Pairs"]:
-        """Return pairs to fit and pairs to hold out, in stretches that stay put as more arrive."""
+    def split(self) -> tuple["Pairs", "Pairs"]:
+        """Return pairs to fit and a sixth to hold out, in stretches that stay put as more come."""
         rows = torch.arange(len(self), device=self.x.device)
         stretch = 256 if len(self) >= 4096 else 1
-        held = (rows // stretch) % round(1 / held_share) == 1
+        held = (rows // stretch) % 6 == 1
         return self[~held], self[held]
 
 
@@ -53,14 +53,12 @@ def distinct(words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return words[first], which, counts
 
 
-def with_noise(
-    y: np.ndarray, snr_db: float | None, power: float, rng: np.random.Generator
-) -> np.ndarray:
-    """Return `y` with white noise `snr_db` below `power`, so that a bench can stand for a link."""
+def with_noise(y: np.ndarray, snr_db: float | None, rng: np.random.Generator) -> np.ndarray:
+    """Return `y` with white noise `snr_db` below unit power, for a bench to stand for a link."""
     if snr_db is None:
         return y
     noise = rng.standard_normal((*y.shape, 2), np.float32).view(np.complex64)[..., 0]
-    return y + noise * np.float32((power * 10 ** (-snr_db / 10) / 2) ** 0.5)
+    return y + noise * np.float32((10 ** (-snr_db / 10) / 2) ** 0.5)
 
 
 def finite_rows(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -93,6 +91,6 @@ class Scaling:
     def pairs(self, x: np.ndarray, y: np.ndarray, draws: Draws) -> Pairs:
         """Return finite complex `x` and `y`, both (N, n), as the critic's pairs."""
         scaled = (y.astype(np.complex128) - self.centre) / self.level
-        received = draws.tensor(as_real(scaled / np.maximum(abs(scaled) / _OUTLIER_LEVELS, 1)))
+        received = draws.words(scaled / np.maximum(abs(scaled) / _OUTLIER_LEVELS, 1))
         received += draws.normal(*received.shape) * (10 ** (NOISE_FLOOR_DB / 10) / 2) ** 0.5
-        return Pairs(draws.tensor(as_real(x)), received)
+        return Pairs(draws.words(x), received)

@@ -10,19 +10,15 @@ import math
 import torch
 from torch import Tensor
 
-from e2ephy.train.critics import LOG_TINY, MixtureCritic, log_sum_exp
+from e2ephy.train.critics import MixtureCritic
 from e2ephy.train.draws import Draws
+from e2ephy.train.modes import best_mixture
 from e2ephy.train.optimise import maximise
 from e2ephy.train.pairs import Pairs
+from e2ephy.train.uncertainty import standard_error
 
-MAX_PARTS = 6
 _BATCH = 512
 _SURPRISE_FLOOR = -25.0  # no one outlier counts for more than this many nats
-
-
-def clearly_positive(gains: Tensor, sigmas: float = 2.0) -> bool:
-    """Return whether the mean of paired `gains` exceeds zero by more than chance explains."""
-    return bool(gains.mean() > sigmas * gains.std() / math.sqrt(len(gains)))
 
 
 def regress(pairs: Pairs, draws: Draws, previous: MixtureCritic | None = None) -> MixtureCritic:
@@ -30,12 +26,12 @@ def regress(pairs: Pairs, draws: Draws, previous: MixtureCritic | None = None) -
     fit, held = pairs.split()
     held = held[-16384:]
 
+    @torch.no_grad()
     def better(rival: MixtureCritic, critic: MixtureCritic) -> MixtureCritic:
-        with torch.no_grad():
-            wins = rival is not critic and clearly_positive(
-                _fit_of(rival, held) - _fit_of(critic, held)
-            )
-        return rival if wins else critic
+        if rival is critic:
+            return critic
+        gains = (_fit_of(rival, held) - _fit_of(critic, held)).cpu().numpy()
+        return rival if gains.mean() > 2 * standard_error(gains) else critic
 
     if previous is not None and previous.bent:
         critic = _refit(previous, pairs, draws, 500, 0.005)
@@ -62,9 +58,8 @@ def _fanned(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic 
         torch.view_as_complex(v.unflatten(1, (-1, 2)))
         for v in (centres, pairs.y - critic.linear[-1])
     )
-    outer = (ratio := (seen / expected).flatten())[
-        expected.abs().flatten() > expected.abs().median()
-    ]
+    ratio = seen / expected
+    outer = ratio[expected.abs() > expected.abs().median()]
     along, across = float(outer.angle().std()), float(outer.abs().std() / ratio.abs().median())
     if not along**2 > across / 2:  # the arc bends by less than its own thickness
         return None
@@ -111,58 +106,10 @@ def _divided(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic
         parts = critic.parts(sample.x)
         residuals = parts.whiten(sample.y)[0] * 2**0.5
         shape = parts.shape[0].mean(0) * 2**0.5 * critic.spread
-    mixture = _best_mixture(residuals, draws)
+    mixture = best_mixture(residuals, draws)
     if mixture is None:
         return critic
     shares, centres, scales = mixture
     divided = copy.deepcopy(critic)
     divided.divide(shares, torch.linalg.solve(shape, centres.T).T, scales)
     return _refit(divided, pairs, draws, 400 if critic.bent else 150, 0.008)
-
-
-Mixture = tuple[Tensor, Tensor, Tensor]  # shares (K,), centres (K, d), standard deviations (K, d)
-
-
-def _best_mixture(residuals: Tensor, draws: Draws) -> Mixture | None:
-    """Add Gaussians one at a time while the Bayesian information criterion improves."""
-    count, width = residuals.shape
-    price = (2 * width + 1) * math.log(count) / (2 * count)
-    ones = residuals.new_ones
-    best, fit = _expect_and_maximise(residuals, (ones(1), 0 * ones(1, width), ones(1, width)), 1)
-    for parts in range(2, MAX_PARTS + 1):
-        shares, centres, scales = best
-        even = ones(parts) / parts
-        tail = (
-            torch.cat([0.9 * shares, 0.1 * ones(1)]),
-            torch.cat([centres, 0 * centres[:1]]),
-            torch.cat([0.6 * scales, 2 * scales.amax(0, keepdim=True)]),
-        )
-        modes = [
-            (even, residuals[draws.indices(count, parts)], 0.5 * ones(parts, width))
-            for _ in range(3)
-        ]
-        tried = [_expect_and_maximise(residuals, start, 20) for start in (tail, *modes)]
-        mixture, new_fit = _expect_and_maximise(residuals, max(tried, key=lambda t: t[1])[0], 20)
-        if new_fit < fit + max(price, 0.002):
-            break
-        best, fit = mixture, new_fit
-    return best if len(best[0]) > 1 else None
-
-
-def _expect_and_maximise(points: Tensor, mixture: Mixture, steps: int) -> tuple[Mixture, float]:
-    """Run EM for axis-aligned Gaussians; return them and their mean log likelihood."""
-    shares, centres, scales = mixture
-    moments = torch.cat([points, points.square()], 1).T.contiguous()
-    for step in range(steps + 1):
-        precision = scales**-2
-        constant = shares.log() - (scales.log() + centres**2 * precision / 2).sum(1)
-        joint = torch.cat([centres * precision, -precision / 2], 1) @ moments + constant[:, None]
-        total = log_sum_exp(joint, 0)
-        if step == steps:
-            break
-        belief = (joint - total).clamp(min=LOG_TINY).exp()
-        mass = belief.sum(1, keepdim=True) + 1e-6
-        centres, squares = (belief @ moments.T / mass).chunk(2, 1)
-        variances = (mass * (squares - centres**2).relu() + 0.1) / (mass + 0.1)
-        shares, scales = mass[:, 0] / mass.sum(), variances.sqrt()
-    return (shares, centres, scales), float(total.mean())

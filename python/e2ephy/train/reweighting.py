@@ -10,20 +10,23 @@ the weights of samples that the channel really gave. No gradient crosses it.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from e2ephy.train.bounds import TILE, Groups
-from e2ephy.train.critics import LOG_TINY, Critic
+from e2ephy.train.bounds import Groups
+from e2ephy.train.critics import Critic
 from e2ephy.train.draws import Draws
 from e2ephy.train.encoders import Encoder
+from e2ephy.train.exponentials import LOG_TINY, exp
 from e2ephy.train.labelling import bit_membership
 from e2ephy.train.optimise import cosine
 from e2ephy.train.settings import Objective
 
-_MAX_SCORES = 2**22  # in one step; with their gradients they take about 200 MB
+_MAX_SCORES = 2**22  # in one step of a climb
 _SAMPLES_PER_MESSAGE = 16
 
 
@@ -34,7 +37,7 @@ class Appraisal:
     mass: Tensor  # (M,) the mean of exp T, which is near 1 where probes went
     information: Tensor  # (M,) nats
     effective_samples: Tensor  # (M,)
-    terms_bits: Tensor  # (N,) each pair's part in the rate, for standard errors
+    terms_bits: np.ndarray  # (N,) each pair's part in the rate, for standard errors
 
     @property
     def rate_bits(self) -> float:
@@ -48,58 +51,56 @@ class Reweighting:
     def __init__(self, critic: Critic, groups: Groups, objective: Objective) -> None:
         self._critic, self._groups, self._objective = critic, groups, objective
 
-    def _weigh(
-        self, scores: Tensor, marginals: Tensor, bits: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        """Return exp T and i, in nats, both (M, J)."""
-        ratio = (scores.detach() - marginals).clamp_(LOG_TINY / 2, 20).exp_()
-        posterior = ratio / ratio.sum(0)
-        if bits is None:
-            return ratio, posterior.log_().add_(math.log(len(ratio)))
-        return ratio, bits @ (2 * (bits.T @ posterior)).log()
-
-    def _bits(self, codebook: Tensor) -> Tensor | None:
-        return bit_membership(len(codebook)).to(codebook) if self._objective == "gmi" else None
+    def _weigh(self, sent: Tensor, rows: Tensor | slice) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Yield s, exp T and exp T times i in nats, each (M, J), for each tile of the `rows`."""
+        critic, messages = self._critic, sent.shape[1]
+        bits = bit_membership(messages, sent.device) if self._objective == "gmi" else None
+        received = critic.received(self._groups.pairs.y[rows]).split(critic.tile(messages), 1)
+        marginals = self._groups.marginals[rows].split(critic.tile(messages))
+        for features, marginal in zip(received, marginals, strict=True):
+            scores = critic.join(sent, features)
+            t = (scores.detach() - marginal).clamp_(LOG_TINY, 20)
+            ratio = exp(t)
+            mean = ratio.mean(0)
+            if bits is None:
+                information = t.sub_(mean.log())
+            else:
+                information = bits @ (bits.T @ ratio / (mean * messages / 2)).log()
+            yield scores, ratio, information.mul_(ratio)
 
     @torch.no_grad()
     def appraise(self, codebook: Tensor) -> Appraisal:
         """Estimate the rate of `codebook` (M, 2n) from all the pairs."""
-        scores, bits = self._critic.scorer(codebook), self._bits(codebook)
-        received, marginals = self._groups.pairs.y, self._groups.marginals
-        by_message, by_pair = (
-            codebook.new_zeros(3, len(codebook)),
-            codebook.new_zeros(2, len(received)),
-        )
-        step = max(64, TILE // (len(codebook) * self._critic.cost))
-        for start in range(0, len(received), step):
-            rows = slice(start, start + step)
-            ratio, information = self._weigh(scores(received[rows]), marginals[rows], bits)
-            information *= ratio
-            by_message += torch.stack([ratio.sum(1), information.sum(1), ratio.square().sum(1)])
-            by_pair[:, rows] = torch.stack([ratio.mean(0), information.mean(0)])
+        count, start = len(self._groups.pairs), 0
+        by_message, by_pair = codebook.new_zeros(3, len(codebook)), codebook.new_zeros(2, count)
+        for _, ratio, weighted in self._weigh(self._critic.sent(codebook), slice(None)):
+            stop = start + ratio.shape[1]
+            by_message += torch.stack([ratio.sum(1), weighted.sum(1), ratio.square().sum(1)])
+            by_pair[:, start:stop], start = torch.stack([ratio.mean(0), weighted.mean(0)]), stop
         mass, total, squares = by_message
         rate = (total / mass).mean()
         wobble = by_pair[1] - rate * by_pair[0]
-        terms_bits = (rate + wobble - wobble.mean()) / math.log(2)
-        return Appraisal(mass / len(received), total / mass, mass**2 / squares, terms_bits)
+        terms_bits = ((rate + wobble - wobble.mean()) / math.log(2)).cpu().double().numpy()
+        return Appraisal(mass / count, total / mass, mass**2 / squares, terms_bits)
 
     def climb(self, encoder: Encoder, steps: int, distance: float, draws: Draws) -> Tensor:
         """Move `encoder` up the rate, by at most about `distance` a step; return its codebook."""
-        start, bits = self.appraise(encoder.codebook()), self._bits(encoder.codebook())
-        mass, total = start.mass, start.mass * start.information
-        messages, groups = len(mass), self._groups
+        start = self.appraise(encoder.codebook())
+        mass, total, messages = start.mass, start.mass * start.information, len(start.mass)
         affordable = _MAX_SCORES // (messages * self._critic.cost)
         batch = min(max(2048, _SAMPLES_PER_MESSAGE * messages), affordable)
-        renewal = min(1, batch / (128 * messages))
         for step in range(steps):
-            rows = draws.indices(len(groups.pairs), batch)
-            scores = self._critic.scores(encoder.codebook(), groups.pairs.y[rows])
-            ratio, information = self._weigh(scores, groups.marginals[rows], bits)
-            mass = mass.lerp(ratio.mean(1), renewal)
-            total = total.lerp((ratio * information).mean(1), renewal)
-            # The slope of the rate in T[m, j]. The posterior's own slope averages to zero.
-            slope = information.sub_((total / mass)[:, None]).mul_(ratio).div_(mass[:, None])
-            encoder.ascend(
-                scores.flatten() @ slope.flatten() / slope.numel(), distance * cosine(step, steps)
-            )
+            rows = draws.indices(len(self._groups.pairs), batch)
+            sent = self._critic.sent(encoder.codebook())
+            # The slopes of all tiles gather here, and then pass through the network once.
+            leaf, pull = sent.detach().requires_grad_(), torch.zeros_like(sent)
+            for scores, ratio, weighted in self._weigh(leaf, rows):
+                renewal = min(1, ratio.shape[1] / (128 * messages))
+                mass = mass.lerp(ratio.mean(1), renewal)
+                total = total.lerp(weighted.mean(1), renewal)
+                # The slope of the rate in T[m, j]. The posterior's own slope averages to zero.
+                slope = weighted.addcmul_(ratio, (total / mass)[:, None], value=-1)
+                pull += torch.autograd.grad(scores, leaf, slope)[0] / mass[:, None]
+            value = (sent * pull).sum() / (messages * len(rows))
+            encoder.ascend(value, distance * cosine(step, steps))
         return encoder.codebook().detach()

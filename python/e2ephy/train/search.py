@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from e2ephy.model.decoder import as_real
 from e2ephy.model.labels import has_bits
 from e2ephy.train import starts
 from e2ephy.train.bounds import Groups
 from e2ephy.train.critics import Critic, MixtureCritic
 from e2ephy.train.draws import Draws
-from e2ephy.train.encoders import DenseEncoder, Encoder, Limits, TableEncoder, keep_apart
+from e2ephy.train.encoders import DenseEncoder, Encoder, TableEncoder
 from e2ephy.train.labelling import relabellings
+from e2ephy.train.limits import Limits, keep_apart
 from e2ephy.train.reweighting import Reweighting
 from e2ephy.train.settings import Design
 from e2ephy.train.spreading import Spreading
@@ -21,6 +21,7 @@ from e2ephy.train.spreading import Spreading
 # Ever longer climbs: the steps, and their size as a share of the distance between codewords.
 _CLIMBS = ((20, 0.003), (60, 0.04), (150, 0.1), (500, 0.18))
 _FOLDS = 3
+_TEST_PAIRS = 2**14  # no more folds are tried than it takes to test on this many
 _SETBACK_BITS = 0.001  # a longer climb that is worse by more than this ends the trials
 _MIN_SAMPLES = 8  # effective samples for a codeword, below which its slope is all noise
 _LOYALTY_NATS = 0.002  # a new layout must win by this, since probes went to the old one
@@ -51,13 +52,8 @@ class Search:
         curved = mixture.bent and (
             mixture.cost > 1 or mixture.parts(groups.pairs.x[:256]).is_stretched()
         )
-        flanks = (
-            curved
-            and design.objective == "mi"
-            and design.length == 1
-            and design.messages <= 256
-            and not quick
-        )
+        small = design.length == 1 and design.messages <= 256
+        flanks = curved and small and design.objective == "mi" and not quick
         self._spreading = Spreading(mixture, limits, draws, flanks)
         self._spacing = starts.even_spacing(design.messages, 2 * design.length)
         self.rates = Reweighting(critic, groups, design.objective)
@@ -80,14 +76,10 @@ class Search:
         books = relabellings(codebook, self._spreading.resemblance(codebook), self._draws.rng)
         return books[int(self._spreading.values(books, "gmi").argmax())]
 
-    def _stack(self, books: list[np.ndarray]) -> Tensor:
-        return self._draws.tensor(as_real(np.stack(books)))
-
     def _scattered(self, count: int) -> Tensor:
         messages, length = self._design.messages, self._design.length
-        return self._stack(
-            [starts.scattered(messages, length, self._draws.rng) for _ in range(count)]
-        )
+        books = [starts.scattered(messages, length, self._draws.rng) for _ in range(count)]
+        return self._draws.words(np.stack(books))
 
     def _spread(self, known: Tensor | None) -> Tensor:
         books = self._scattered(self._spreading.affordable(self._design.messages))
@@ -100,19 +92,16 @@ class Search:
     def _bitwise_start(self, known: Tensor | None) -> Tensor:
         """Anneal Gray designs, and `known` or else a labelled symbol-wise one; return the best."""
         messages = self._design.messages
-        gray = self._stack(starts.gray_designs(messages, self._design.length))
+        gray = self._draws.words(np.stack(starts.gray_designs(messages, self._design.length)))
         other = self.labelled(self._spread(None) if known is None else known)
         books = torch.cat([other[None], gray])
         heats = torch.tensor([0.8, 0.2, 1.2, 1.6][: self._spreading.affordable(messages) // 2])
-        books = books.repeat(len(heats), 1, 1)
-        books = self._spreading.anneal(
-            books, heats.repeat_interleave(len(books) // len(heats)), "gmi"
-        )
+        books, heats = books.repeat(len(heats), 1, 1), heats.repeat_interleave(len(books))
+        books = self._spreading.anneal(books, heats, "gmi")
         best = books[int(self._spreading.values(books, "gmi").argmax())]
         # In heavy noise the search's own measure is rough, so the pairs have the last word.
-        return max(
-            best, self._limits.apply(gray[0]), key=lambda book: self.rates.appraise(book).rate_bits
-        )
+        finalists = best, self._limits.apply(gray[0])
+        return max(finalists, key=lambda book: self.rates.appraise(book).rate_bits)
 
     def _refine(self, start: Tensor) -> Tensor:
         """Climb the rate for as long as pairs that the climb did not see agree that it helps."""
@@ -130,14 +119,14 @@ class Search:
         return self._climb(self.rates, start, chosen)
 
     def _cross_validate(self, start: Tensor, climb: tuple[int, float]) -> float:
-        total = 0.0
-        for index in range(_FOLDS):
+        total, folds = 0.0, min(_FOLDS, math.ceil(_FOLDS * _TEST_PAIRS / len(self._groups.pairs)))
+        for index in range(folds):
             seen, unseen = (
                 Reweighting(self._critic, part, self._design.objective)
                 for part in self._groups.fold(index, _FOLDS)
             )
             total += unseen.appraise(self._climb(seen, start, climb)).rate_bits
-        return total / _FOLDS
+        return total / folds
 
     def _climb(self, rates: Reweighting, start: Tensor, climb: tuple[int, float]) -> Tensor:
         encoder: Encoder = (

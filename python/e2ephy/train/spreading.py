@@ -8,10 +8,12 @@ other codeword. It draws no samples, and anneals several codebooks at once.
 import torch
 from torch import Tensor
 
-from e2ephy.train.critics import LOG_TINY, MixtureCritic, log_sum_exp, quadratic_features
+from e2ephy.train.critics import MixtureCritic, quadratic_features
 from e2ephy.train.draws import Draws
-from e2ephy.train.encoders import Limits, TableEncoder
+from e2ephy.train.encoders import TableEncoder
+from e2ephy.train.exponentials import exp, log_sum_exp
 from e2ephy.train.labelling import bit_membership
+from e2ephy.train.limits import Limits
 from e2ephy.train.optimise import cosine
 from e2ephy.train.settings import Objective
 from e2ephy.train.starts import even_spacing
@@ -49,14 +51,14 @@ class Spreading:
     def _sharpness(self, codebook: Tensor) -> float:
         """Soften the critic further where neighbours are so far apart that no slope is left."""
         parts = self._critic.parts(codebook)
-        main = int(parts.share.mean(1).argmax())
+        main = parts.main()
         centres = quadratic_features(parts.centre[main, :: max(1, len(codebook) // 256)])
-        best = (parts.weights()[main] @ centres.T).topk(2, dim=0).values
+        best = (parts.weights()[main] @ centres).topk(2, dim=0).values
         gap = float((best[0] - best[1]).quantile(0.75))
         return min(_SHARPNESS, _NEIGHBOUR_NATS / max(gap, 1e-6))
 
-    def _posteriors(self, books: Tensor, sharpness: float, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return shares (S, P, R) and log posteriors (S, P, R, M) at P test points of `rows`."""
+    def _scores(self, books: Tensor, sharpness: float, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Return shares (S, P, R) and scores (S, M, P, R) at P test points of each of `rows`."""
         parts = self._critic.parts(books.flatten(0, 1))
         shares, points = parts.share.detach().exp(), parts.centre
         if self._flanks:
@@ -68,20 +70,22 @@ class Spreading:
             each.unflatten(1, books.shape[:2]).transpose(0, 1)
             for each in (shares, points, parts.weights(sharpness))
         )
-        scores = quadratic_features(points[:, :, rows]).flatten(1, 2) @ weights.flatten(1, 2).mT
-        scores = log_sum_exp(scores.unflatten(2, weights.shape[1:3]), 2).unflatten(
-            1, (-1, len(rows))
-        )
-        return shares[:, :, rows], scores - log_sum_exp(scores, 3)[..., None]
+        units = weights.flatten(1, 2) @ quadratic_features(points[:, :, rows].flatten(1, 2))
+        units = units.view(*weights.shape[:3], -1, len(rows))
+        return shares[:, :, rows], log_sum_exp(units, 1)
 
     def _value(self, books: Tensor, objective: Objective, sharpness: float, rows: Tensor) -> Tensor:
         """Return the summed log posterior of `rows`, or of their bits, for each codebook."""
-        shares, posteriors = self._posteriors(books, sharpness, rows)
+        shares, scores = self._scores(books, sharpness, rows)
         if objective == "mi":
-            right = posteriors[:, :, torch.arange(len(rows)), rows]
+            own = scores.gather(1, rows.expand(len(books), 1, *shares.shape[1:]))[:, 0]
+            right = own - log_sum_exp(scores, 1)
         else:
-            bits = bit_membership(books.shape[1]).to(books)
-            right = ((posteriors.clamp(min=LOG_TINY).exp() @ bits).log() * bits[rows]).sum(-1)
+            bits = bit_membership(books.shape[1], books.device)
+            odds = exp(scores - scores.detach().amax(1, keepdim=True)).flatten(2)
+            ones, zeros = (bits.T @ odds).unflatten(2, shares.shape[1:]).chunk(2, 1)
+            agreeing = torch.where(bits[rows].T.chunk(2)[0][:, None] > 0, ones, zeros)
+            right = (agreeing / (ones + zeros)).log().sum(1)
         return (shares * right).sum((1, 2))
 
     def _row_count(self, books: Tensor) -> int:
@@ -119,7 +123,6 @@ class Spreading:
     def resemblance(self, codebook: Tensor) -> Tensor:
         """Return (M, M): how much each codeword is taken for each other one."""
         books, sharpness = codebook[None], self._sharpness(codebook)
-        each = (self._posteriors(books, sharpness, rows) for rows in self._all_rows(books))
-        return torch.cat(
-            [(s[0, ..., None] * p[0].clamp(min=LOG_TINY).exp()).sum(0) for s, p in each]
-        ).fill_diagonal_(0)
+        tiles = (self._scores(books, sharpness, rows) for rows in self._all_rows(books))
+        columns = [(shares[0] * exp(s[0] - log_sum_exp(s[0], 0))).sum(1) for shares, s in tiles]
+        return torch.cat(columns, 1).T.fill_diagonal_(0)
