@@ -5,7 +5,8 @@ from typing import Any
 from numba import njit
 
 # Fast maths without the flags that assume finite values: a radio can deliver NaN.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}}
+_FAST = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS = {"error_model": "numpy", "fastmath": _FAST, "no_cfunc_wrapper": True}
 
 kernel: Any = njit(cache=True, nogil=True, **_OPTIONS)
 inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import e2ephy
+from e2ephy.model import grid
 from e2ephy.model.classical import DESIGNS, with_nearest_point_decoder
 from e2ephy.model.decoder import Decoder, as_real, feature_count
 from e2ephy.model.labels import label_bits
@@ -43,6 +44,24 @@ def test_the_compiled_decoder_computes_the_network(messages, length, parts):
     np.testing.assert_allclose(
         gmi, -np.logaddexp(0, llr * (1 - 2.0 * bits[sent])).sum(1) / np.log(2), atol=5e-3
     )
+
+
+@pytest.mark.parametrize("name", ["qam64", "qam512", "qam4096", "uneven", "three parts"])
+def test_the_grid_decides_many_words_and_always_as_the_network_does(name):
+    if name.startswith("qam"):
+        decoder = e2ephy.load(name).decoder
+    else:
+        rng, shape = np.random.default_rng(0), (128, 1 if name == "uneven" else 3)
+        centres = noise((128, 1)) + noise(shape, 1, 0.002)
+        a, c = rng.uniform(100, 900, (2, *shape))
+        b, i, q = rng.uniform(-150, 150, shape), centres.real, centres.imag
+        constant = -a * i * i - b * i * q - c * q * q
+        rows = [constant, 2 * a * i + b * q, 2 * c * q + b * i, -a, -b, -c]
+        decoder = Decoder(np.stack(rows, 2).astype(np.float32), np.float32([0.1, -0.2, 0.9]))
+    words = as_real(np.append(noise(300_000), [np.nan, np.inf, 1e30j, 2.4, -2.4j])[:, None])
+    assert len(grid.look_up(words, decoder.affine, decoder._grid)[1]) < 0.6 * len(words)
+    exact = decoder._decide_by_network(words)
+    assert np.array_equal(decoder.decide(words.view(np.complex64)), exact)
 
 
 def test_a_bpsk_soft_bit_is_4y_over_n0_and_stays_finite():

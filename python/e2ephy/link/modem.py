@@ -24,6 +24,11 @@ def _must_carry_bits(model: Model) -> None:
     bits_per_message(model.messages)
 
 
+def _prepare_to_decode(model: Model) -> None:
+    _must_carry_bits(model)
+    model.decode(model.codebook)  # builds its tables now, and not when its first frame is waiting
+
+
 def _layout(model: Model, code: Code | None) -> Layout:
     return Layout(frame.PAYLOAD // model.length, model.bits, code)
 
@@ -92,8 +97,8 @@ class Receiver:
     def __init__(
         self, model: Model, sps: int, code: Code | None = None, address: Address | None = None
     ) -> None:
-        _must_carry_bits(model)
-        self.end = ReceivingEnd(model, address, _must_carry_bits)
+        _prepare_to_decode(model)
+        self.end = ReceivingEnd(model, address, _prepare_to_decode)
         self.end.figures |= {"bytes": 0, "swaps": 0}
         self.end.figures |= dict.fromkeys(("snr_db", "frequency_offset", "clock_ppm"))
         self._demodulator, self._code = Demodulator(sps), code

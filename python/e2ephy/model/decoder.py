@@ -1,14 +1,16 @@
 """The decoder network as exported weights, run without PyTorch."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from e2ephy.errors import E2EError
-from e2ephy.model import kernels
+from e2ephy.model import grid, kernels
 from e2ephy.model.labels import bits_per_message, has_bits
 
 MAX_PARTS = 16
+_FEWEST_UNITS_FOR_A_GRID = 64
 
 
 def feature_count(length: int) -> int:
@@ -59,14 +61,29 @@ class Decoder:
         if not (np.isfinite(self.weights).all() and np.isfinite(self.affine).all()):
             raise E2EError("the decoder holds NaN or infinite values")
 
+    @cached_property
+    def _grid(self) -> np.ndarray | None:
+        messages, parts, features = self.weights.shape
+        pays = features == feature_count(1) and messages * parts >= _FEWEST_UNITS_FOR_A_GRID
+        return grid.build(self.weights) if pays else None
+
     def decide(self, y: np.ndarray) -> np.ndarray:
         """Return the most probable message of each word, shaped (N,)."""
-        choices, leads = kernels.decide(as_real(y), self.affine, self.weights)
+        words = as_real(y)
+        if self._grid is None:
+            return self._decide_by_network(words)
+        choices, unsure = grid.look_up(words, self.affine, self._grid)
+        if len(unsure):
+            choices[unsure] = self._decide_by_network(words.take(unsure, 0))
+        return choices
+
+    def _decide_by_network(self, words: np.ndarray) -> np.ndarray:
+        choices, leads = kernels.decide(words, self.affine, self.weights)
         if self.weights.shape[1] == 1:
             return choices
         # Pooling adds at most log K to a logit, so only a smaller lead needs the exponentials.
         close = np.flatnonzero(leads < np.log(self.weights.shape[1]))
-        choices[close] = kernels.decide_exactly(as_real(y[close]), self.affine, self.weights)
+        choices[close] = kernels.decide_exactly(words.take(close, 0), self.affine, self.weights)
         return choices
 
     def information(self, sent: np.ndarray, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
@@ -76,12 +93,8 @@ class Decoder:
         """
         messages = len(self.weights)
         bits = bits_per_message(messages) if has_bits(messages) else 0
-        weights = self.weights * np.float32(sharpness)
-        terms = np.log2(
-            kernels.beliefs(
-                as_real(y), self.affine, weights, sent.astype(np.int32, copy=False), bits
-            )
-        )
+        weights, sent = self.weights * np.float32(sharpness), sent.astype(np.int32, copy=False)
+        terms = np.log2(kernels.beliefs(as_real(y), self.affine, weights, sent, bits))
         return terms + np.array([[np.log2(messages)], [bits or np.nan]], np.float32)
 
     def llr(self, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
