@@ -61,21 +61,11 @@ def air(data: atheris.FuzzedDataProvider) -> None:
             data.ConsumeIntInRange(0, 8191),
         )
         header = Header(data.ConsumeUInt(1), data.ConsumeUInt(4), MODEL.id, *fields)
-        samples = SHAPER.shape(
-            frame.assemble(
-                frame.known_symbols(header.symbols(), header.number),
-                np.resize(MODEL.codebook, frame.PAYLOAD),
-            )
-        )
+        samples = SHAPER.shape(header, np.resize(MODEL.codebook, frame.PAYLOAD))
         place, size = (data.ConsumeIntInRange(0, len(samples)) for _ in range(2))
         filler = np.frombuffer(data.ConsumeBytes(8).ljust(8), np.complex64)
-        samples = np.concatenate(
-            [
-                samples[:place],
-                filler.repeat(data.ConsumeIntInRange(0, size)),
-                samples[place + size :],
-            ]
-        )
+        noise = filler.repeat(data.ConsumeIntInRange(0, size))
+        samples = np.concatenate([samples[:place], noise, samples[place + size :]])
         assert not any(delivery.good for delivery in receiver.push(samples, soft=True))
         assert all(value is None or np.isfinite(value) for value in receiver.end.figures.values())
 

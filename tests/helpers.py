@@ -22,6 +22,7 @@ from e2ephy.transport.address import Address
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
+LINK_END = [sys.executable, ROOT / "tests/system/link_end.py"]
 NO_BYTES = np.zeros(0, np.uint8)
 needs_data = pytest.mark.skipif(
     not DATA.is_dir(), reason="the public recordings in ../shared/data are absent"
@@ -82,16 +83,25 @@ def wait_for(condition, seconds=60):
     return result
 
 
+def command(words, *arguments):
+    """The first argument is split at its spaces, and the rest are kept whole."""
+    return [*GR_E2E, *words.split(), *map(str, arguments)]
+
+
 def gr_e2e(*arguments, **options):
-    return subprocess.run(
-        [*GR_E2E, *map(str, arguments)], capture_output=True, text=True, **options
-    )
+    return subprocess.run(command(*arguments), capture_output=True, text=True, **options)
 
 
 def gr_e2e_json(*arguments, **options):
     result = gr_e2e(*arguments, "--json", **options)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
+
+
+def trained(folder, *arguments):
+    """Run `train` in `folder`, and return what it says and the model that it saves there."""
+    facts = gr_e2e_json("train --out m.safetensors", *arguments, cwd=folder)
+    return facts, e2ephy.load(folder / "m.safetensors")
 
 
 def assert_refused(result, *words):
@@ -107,8 +117,8 @@ def python(code, **options):
 
 @contextmanager
 def collector_process(*options, endpoint="127.0.0.1:0", stderr=subprocess.DEVNULL):
-    command = [*GR_E2E, "collect", "--json", "--endpoint", endpoint, *options]
-    with child(command, stdout=subprocess.PIPE, stderr=stderr) as process:
+    collect = command("collect --json --endpoint", endpoint, *options)
+    with child(collect, stdout=subprocess.PIPE, stderr=stderr) as process:
         process.endpoint = json.loads(process.stdout.readline())["endpoint"]
         yield process
 

@@ -10,6 +10,7 @@ from e2ephy.errors import E2EError
 
 _MAX_BYTES = 2**20
 _MAX_DEPTH = 4
+_NULLS = ("", "~", "null", "none")
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -31,9 +32,8 @@ def _plain(node: yaml.Node, path: Path, depth: int) -> Any:
     if isinstance(node, yaml.ScalarNode):
         return node.value.strip()
     if depth > _MAX_DEPTH or len(node.value) > 1000:
-        raise E2EError(
-            f"{path}, line {node.start_mark.line + 1}: too deep or too long for settings"
-        )
+        line = node.start_mark.line + 1
+        raise E2EError(f"{path}, line {line}: too deep or too long for settings")
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, path, depth + 1) for item in node.value]
     values = {}
@@ -42,8 +42,4 @@ def _plain(node: yaml.Node, path: Path, depth: int) -> Any:
         if name in values:
             raise E2EError(f"{path}, line {key.start_mark.line + 1}: {name} is given twice")
         values[name] = _plain(value, path, depth + 1)
-    return {
-        k: v
-        for k, v in values.items()
-        if not (isinstance(v, str) and v.lower() in ("", "~", "null", "none"))
-    }
+    return {name: value for name, value in values.items() if str(value).lower() not in _NULLS}

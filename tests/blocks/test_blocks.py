@@ -30,24 +30,13 @@ def tags(sink, key):
 @pytest.mark.parametrize(("code", "esn0_db"), [("none", 33), ("convolutional", 19)])
 def test_bytes_arrive_first_and_last_included(size, code, esn0_db):
     air = e2e.channel(esn0_db=esn0_db, delay_samples=99.5, clock_ppm=50, frequency_offset=0.03)
-    assert bytes(
-        run(
-            source(random_bytes(size)),
-            e2e.transmitter(code=code),
-            air,
-            e2e.receiver(),
-            blocks.vector_sink_b(),
-        )
-    ) == random_bytes(size)
+    data, link = random_bytes(size), (e2e.transmitter(code=code), air, e2e.receiver())
+    assert bytes(run(source(data), *link, blocks.vector_sink_b())) == data
 
 
 def test_bytes_are_identical_across_twelve_published_swaps(address, learned):
-    feed, sink, graph, receiver = (
-        Feed(),
-        blocks.vector_sink_b(),
-        gr.top_block(),
-        e2e.receiver(endpoint=str(address)),
-    )
+    feed, sink, graph = Feed(), blocks.vector_sink_b(), gr.top_block()
+    receiver = e2e.receiver(endpoint=str(address))
     graph.connect(
         feed, e2e.transmitter(endpoint=str(address)), blocks.throttle(8, 4e6), receiver, sink
     )
@@ -136,12 +125,8 @@ def test_the_soft_bits_of_bad_frames_feed_gr_fec():
     decoder = fec.extended_decoder(
         fec.cc_decoder.make(*coding, -1, fec.CC_TAILBITING, False), None, puncpat="11"
     )
-    receiver, good, soft, decoded = (
-        e2e.receiver("qam16"),
-        blocks.vector_sink_b(),
-        blocks.vector_sink_f(),
-        blocks.vector_sink_b(),
-    )
+    receiver, soft = e2e.receiver("qam16"), blocks.vector_sink_f()
+    good, decoded = blocks.vector_sink_b(), blocks.vector_sink_b()
     graph.connect(
         source(bits),
         encoder,
@@ -184,17 +169,11 @@ def test_the_symbol_blocks_agree_with_the_model(name):
 
 @pytest.mark.parametrize("inline", [False, True])
 def test_the_taps_probe_and_swap_models_without_touching_the_data(address, inline):
-    feed, sink, graph, link_options = (
-        Feed(),
-        blocks.vector_sink_b(),
-        gr.top_block(),
-        {"endpoint": str(address), "inline": inline},
-    )
+    feed, sink, graph = Feed(), blocks.vector_sink_b(), gr.top_block()
+    link_options = {"endpoint": str(address), "inline": inline}
     encoder, decoder = e2e.encoder("qam16"), e2e.decoder("qam16")
-    sent_tap, received_tap = (
-        e2e.sent_tap("qam16", probe_symbols=100, **link_options),
-        e2e.received_tap("qam16", **link_options),
-    )
+    sent_tap = e2e.sent_tap("qam16", probe_symbols=100, **link_options)
+    received_tap = e2e.received_tap("qam16", **link_options)
     graph.connect(
         feed,
         blocks.stream_to_tagged_stream(1, 1, 50, "packet_len"),
@@ -228,6 +207,22 @@ def test_the_taps_probe_and_swap_models_without_touching_the_data(address, inlin
         done = True
         graph.wait()
     assert bytes(sink.data()) == b"".join(fed)
+
+
+def test_set_model_changes_each_blocks_model():
+    other, chain = turned("qam16", 0.8), [e2e.encoder("qam16"), e2e.decoder("qam16")]
+    modem, points = [e2e.transmitter(), e2e.receiver()], blocks.vector_sink_c()
+    for block in chain + modem:
+        block.set_model(other)
+    graph, sinks = gr.top_block(), [blocks.vector_sink_b() for _ in range(2)]
+    for each, sink in zip((chain, modem), sinks, strict=True):
+        graph.connect(source(range(16)), *each, sink)
+    graph.connect(chain[0], points)
+    graph.run()
+    assert [sink.data() for sink in sinks] == [list(range(16))] * 2
+    assert np.array_equal(points.data(), other.codebook.ravel())
+    with pytest.raises(e2ephy.E2EError, match="built for 16"):
+        chain[0].set_model("qam4")
 
 
 def test_blocks_made_inside_a_function_outlive_it():

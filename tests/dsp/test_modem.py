@@ -58,9 +58,10 @@ def test_framing_costs_at_most_a_tenth():
 
 @pytest.mark.parametrize("sps", range(2, 9))
 def test_no_symbols_within_the_peak_cap_reach_full_scale(sps):
-    body = np.zeros(frame.BODY, np.complex64)
-    body[100] = 1
-    response = abs(pulse.Shaper(sps).shape(body))
+    shaper, header = pulse.Shaper(sps), Header(1, 2, 3, Kind.PROBE)
+    one = np.eye(1, frame.PAYLOAD, 60)
+    response = abs(shaper.shape(header, one) - shaper.shape(header, 0 * one))
+    assert response.max() > pulse.TX_RMS
     assert response.reshape(-1, sps).sum(0).max() * (1.001 * PEAK_CAP) ** 0.5 < 1
 
 

@@ -84,14 +84,8 @@ def test_a_baseline_gets_its_decoder_and_its_predistorter():
 
 def test_rivals_obey_the_first_models_power_limit():
     ring = e2ephy.Model(e2ephy.load("psk16").codebook, e2ephy.load("psk16").decoder, "peak")
-    assert (
-        abs(
-            e2ephy.compare(ring, esn0_db=20, baselines=["qam16"], errors=20)
-            .entries[1]
-            .model.codebook
-        ).max()
-        < 1.001
-    )
+    rival = e2ephy.compare(ring, esn0_db=20, baselines=["qam16"], errors=20).entries[1]
+    assert abs(rival.model.codebook).max() < 1.001
     with pytest.raises(e2ephy.E2EError, match="peak power"):
         e2ephy.compare([ring, with_nearest_point_decoder(QAM.codebook, {})])
 
@@ -112,21 +106,18 @@ def test_the_ldpc_code_has_its_waterfall():
     assert LdpcCode("gr-fec").rate == pytest.approx(0.5, abs=0.002)
 
 
+@pytest.mark.parametrize("text", ["", "a,b\n1,2\n3,4\n5,6\n", "2 1\n1 2\n1 1\n2\n1\n1\n1 3\n"])
+def test_a_file_that_is_no_ldpc_code_is_refused(tmp_path, text):
+    (tmp_path / "code").write_text(text)
+    with pytest.raises(e2ephy.E2EError, match="cannot read the LDPC code"):
+        LdpcCode(str(tmp_path / "code"))
+
+
 def test_the_report_is_self_contained_and_keeps_names_as_text(learned, tmp_path):
     name = "=SUM(1)<img src=x onerror=alert(1)>$^$"
     learned.save(tmp_path / f"{name}.safetensors")
-    result = gr_e2e(
-        "evaluate",
-        tmp_path / f"{name}.safetensors",
-        "--baseline",
-        "qam16",
-        "--errors",
-        40,
-        "--out",
-        tmp_path,
-        "--min-gain-db",
-        5,
-    )
+    judging = "evaluate --baseline qam16 --errors 40 --out . --min-gain-db 5"
+    result = gr_e2e(judging, f"{name}.safetensors", cwd=tmp_path)
     assert result.returncode == 3, result.stderr
     page = (tmp_path / "report.html").read_text()
     assert (

@@ -12,6 +12,7 @@ import e2ephy
 from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.train.adoption import judge
 from e2ephy.train.bench import Bench
+from e2ephy.train.checkpoint import read_checkpoint
 from e2ephy.train.live import LiveSettings, LiveTrainer
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
@@ -125,6 +126,30 @@ def test_a_clean_link_has_nothing_to_learn_until_design_noise_is_added(address):
         assert (
             LiveTrainer(link, {}, LiveSettings(budget=10_752, design_snr_db=15)).improve().adopted
         )
+
+
+def test_a_size_that_the_link_cannot_take_is_refused_before_any_air_time(address):
+    with PlainLink(address, **HARSH), LinkClient(address, "trainer", 60) as link:
+        with pytest.raises(e2ephy.E2EError, match="power of two"):
+            LiveTrainer(link, {"messages": 24}, QUICK).improve()
+        assert link.channel_uses == 0
+
+
+def test_a_restarted_trainer_finishes_its_run_though_the_link_now_measures_otherwise(
+    address, tmp_path, monkeypatch
+):
+    def killed(*_, **__):
+        raise KeyboardInterrupt
+
+    settings = LiveSettings(budget=10_752, checkpoint=tmp_path / "run")
+    with PlainLink(address, **HARSH) as plain, LinkClient(address, "trainer", 60) as link:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("e2ephy.train.learner.Learner.improve", killed)
+            LiveTrainer(link, {}, settings).improve()
+        assert read_checkpoint(tmp_path / "run")[0]["objective"] == "gmi"
+        plain.channel = channel(2, esn0_db=22, phase_noise_rad=0.09)  # under 1% errors: "mi"
+        assert "GMI" in LiveTrainer(link, {}, settings).improve().reason
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_candidate_that_is_no_better_is_not_adopted(address):

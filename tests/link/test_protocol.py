@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import e2ephy
 from e2ephy.collector.hub import Hub
 from e2ephy.collector.pairing import Pairer
-from e2ephy.link.ends import SendingEnd
+from e2ephy.link.ends import ReceivingEnd, SendingEnd
 from e2ephy.model import file
 from e2ephy.transport import messages
 from e2ephy.transport.address import Address
@@ -130,7 +130,7 @@ def test_a_second_transmitter_is_named_and_ignored(bench):
 
 
 def test_probes_keep_to_their_share_and_their_power():
-    end = SendingEnd(OLD, None, lambda _: None, 64, 0.25)
+    end = SendingEnd(OLD, None, "bits", 64, 0.25)
     for ticket in range(64):
         end._handle(Probe(kind="probe", ticket=ticket, body=messages.symbol_bytes(np.ones(64))))
     assert sum(end.next_probe(number, has_data=True) is not None for number in range(100)) == 25
@@ -160,7 +160,7 @@ def test_an_endpoint_may_be_typed_loosely_but_not_wrongly():
 def test_an_end_itself_refuses_a_model_that_is_unsafe(scale, cause):
     tensors = OLD._tensors() | {"codebook": np.float32(scale) * OLD._tensors()["codebook"]}
     forged = file.pack(tensors, {"constraint": "average", "origin": {}, "n0": None})
-    end = SendingEnd(OLD, None, lambda _: None, 64, 0.25)
+    end = SendingEnd(OLD, None, "bits", 64, 0.25)
     with pytest.raises(e2ephy.E2EError, match=cause):
         end._handle(ModelFile(kind="take", body=forged))
     assert end.model is OLD
@@ -171,6 +171,14 @@ def test_pairs_that_no_trainer_takes_are_dropped_and_counted(bench):
         for peer, kind in ((b"tx", "sent"), (b"rx", "received")):
             bench.tell(peer, Samples(kind=kind, run=1, frame=number, body=bytes(8)))
     assert bench.hub.state(bench.now).figures["dropped"] == 50
+
+
+def test_what_an_end_could_not_send_is_counted_too(bench):
+    end = ReceivingEnd(OLD, Address.parse("127.0.0.1:9"), "bits", lambda _: None)  # never started
+    for number in range(300):
+        end.report_probe(1, number, np.ones(8))
+    bench.tell(b"rx", end._status())
+    assert bench.hub.state(bench.now).figures["dropped"] == 300 - 256
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,10 @@ from helpers import (
     gr_e2e_json,
     needs_data,
     noise,
+    trained,
 )
 
 import e2ephy
-from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.model.scoring import score
 from e2ephy.recording.opening import open_recording
 from e2ephy.transport.address import Address
@@ -39,16 +39,7 @@ def test_the_measured_amplifier_is_described(tmp_path):
 
 @needs_data
 def test_the_measured_amplifier_gives_a_model_that_beats_qam_on_the_test_split(tmp_path):
-    facts = gr_e2e_json(
-        "train",
-        *TRAIN,
-        "--messages",
-        64,
-        "--design-snr-db",
-        18,
-        "--out",
-        tmp_path / "m.safetensors",
-    )
+    facts, model = trained(tmp_path, *TRAIN, "--messages=64", "--design-snr-db=18")
     assert 5 < facts["held_out"]["mi_bits"] < 6 and 0 < facts["held_out"]["mi_stderr"] < 0.05
     x, y = (
         open_recording(AMPLIFIER / f"test_{end}.csv").signal.head(10**6)
@@ -63,9 +54,8 @@ def test_the_measured_amplifier_gives_a_model_that_beats_qam_on_the_test_split(t
         arriving = terms(codebook) @ np.linalg.lstsq(terms(x), y, rcond=None)[0][:, None]
         return awgn_rate(arriving / 2, 18 + 20 * np.log10(2), 2**19)
 
-    codebook = e2ephy.load(tmp_path / "m.safetensors").codebook
-    assert rate(codebook) > rate(e2ephy.load("qam64").codebook) + 0.05
-    assert abs(codebook).max() < abs(x).max()
+    assert rate(model.codebook) > rate(e2ephy.load("qam64").codebook) + 0.05
+    assert abs(model.codebook).max() < abs(x).max()
 
 
 @needs_data
@@ -76,21 +66,13 @@ def test_a_skewed_link_with_sixteen_points_gets_a_decoder_and_keeps_its_equalise
         (0.038, 163), rel=0.01
     )
     assert "I/Q skew" in str(facts["findings"])
-    trained = gr_e2e_json("train", *files, "--out", tmp_path / "m.safetensors")
-    assert trained["held_out"]["bler"] < 2e-4 and "Only 16 points" in trained["note"]
-    np.testing.assert_allclose(
-        e2ephy.load(tmp_path / "m.safetensors").codebook, e2ephy.load("qam16").codebook, atol=1e-5
-    )
+    facts, model = trained(tmp_path, *files)
+    assert facts["held_out"]["bler"] < 2e-4 and "Only 16 points" in facts["note"]
+    np.testing.assert_allclose(model.codebook, e2ephy.load("qam16").codebook, atol=1e-5)
     rest = scipy.io.loadmat(FIBRE)["dataToSave"][60_000:]
     np.savez(tmp_path / "rest.npz", sent=rest[:, 1], received=3j * rest[50:, 0])
-    (point,) = gr_e2e_json(
-        "evaluate",
-        tmp_path / "m.safetensors",
-        "--sent",
-        tmp_path / "rest.npz",
-        "--received",
-        tmp_path / "rest.npz",
-    )["points"]
+    scoring = "evaluate m.safetensors --sent rest.npz --received rest.npz"
+    (point,) = gr_e2e_json(scoring, cwd=tmp_path)["points"]
     assert point["words"] > 39_000 and point["bler"] < 2e-4
 
 
@@ -98,71 +80,38 @@ def test_codewords_stay_where_the_recording_has_samples(tmp_path):
     x = noise(40_000)
     x = x[abs(x) > 0.7] / x[abs(x) > 0.7].std()
     np.savez(tmp_path / "ring.npz", sent=x, received=channel(esn0_db=12)(x))
-    gr_e2e_json(
-        "train",
-        "--recording",
-        tmp_path / "ring.npz",
-        "--messages",
-        16,
-        "--out",
-        tmp_path / "m.safetensors",
-    )
-    assert abs(e2ephy.load(tmp_path / "m.safetensors").codebook).min() > abs(x).min() - 0.2
+    _, model = trained(tmp_path, "--recording=ring.npz", "--messages=16")
+    assert abs(model.codebook).min() > abs(x).min() - 0.2
 
 
 def test_rounds_by_file_learn_from_raw_captures_and_keep_earlier_models(tmp_path):
-    harsh, files, model = {"esn0_db": 20, "phase_noise_rad": 0.14}, [], tmp_path / "m.safetensors"
-    for name, after in (("one.ci16", ()), ("two.sigmf-data", ("--model", model))):
-        assert (
-            gr_e2e("probe", "--out", tmp_path / name, "--frames", 3, "--sps", 2, *after).returncode
-            == 0
-        )
+    harsh, files = {"esn0_db": 20, "phase_noise_rad": 0.14}, []
+    for name, after in (("one.ci16", ""), ("two.sigmf-data", "--model m.safetensors")):
+        probe = gr_e2e(f"probe --out {name} --frames 3 --sps 2 {after}", cwd=tmp_path)
+        assert probe.returncode == 0
         played = np.tile(open_recording(tmp_path / name).signal.head(10**7), 2)[7000:]
-        channel(2, frequency_offset=0.02, clock_ppm=40, gain_db=-30, **harsh)(played).tofile(
-            tmp_path / f"{name}.cf32"
-        )
-        files += ["--sent", tmp_path / name, "--received", tmp_path / f"{name}.cf32"]
-        predicted = gr_e2e_json("train", *files, "--messages", 16, "--out", model)["predicted"]
-        assert predicted["gain_bits"] > 3 * predicted["gain_stderr"]
+        air = channel(2, frequency_offset=0.02, clock_ppm=40, gain_db=-30, **harsh)
+        air(played).tofile(tmp_path / f"{name}.cf32")
+        files += [f"--sent={name}", f"--received={name}.cf32"]
+        facts, learned = trained(tmp_path, *files, "--messages=16")
+        assert facts["predicted"]["gain_bits"] > 3 * facts["predicted"]["gain_stderr"]
     assert (tmp_path / "m.1.safetensors").exists()
-    learned, sent, qam = (
-        e2ephy.load(model),
-        np.arange(2**16) % 16,
-        with_nearest_point_decoder(e2ephy.load("qam16").codebook, {}),
+    sent = np.arange(2**16) % 16
+    ours, theirs = (
+        score(model, sent, channel(**harsh)(model.encode(sent))).bler
+        for model in (learned, e2ephy.load("qam16"))
     )
-    assert (
-        score(learned, sent, channel(**harsh)(learned.encode(sent))).bler
-        < score(qam, sent, channel(**harsh)(qam.encode(sent))).bler / 3
-    )
-    mixed = gr_e2e(
-        "train",
-        "--sent",
-        tmp_path / "one.ci16",
-        "--received",
-        tmp_path / "two.sigmf-data.cf32",
-        "--out",
-        model,
-    )
-    assert "another probe file" in mixed.stderr
+    assert ours < theirs / 3
+    mixed = "train --sent one.ci16 --received two.sigmf-data.cf32 --out m.safetensors"
+    assert "another probe file" in gr_e2e(mixed, cwd=tmp_path).stderr
 
 
 def test_what_a_killed_collector_recorded_trains_a_model(tmp_path):
-    with collector_process("--record", tmp_path / "pairs") as collector:
+    with collector_process("--record", tmp_path / "monday/pairs") as collector:
         address = Address.parse(collector.endpoint)
         with PlainLink(address, esn0_db=13), LinkClient(address, "trainer", 60) as link:
             link.exchange([noise(5040, seed, 0.95) for seed in range(4)])
         collector.kill()
-    facts = gr_e2e_json(
-        "train",
-        "--recording",
-        tmp_path / "pairs",
-        "--messages",
-        16,
-        "--out",
-        tmp_path / "m.safetensors",
-    )
+    facts, model = trained(tmp_path, "--recording=monday/pairs", "--messages=16")
     assert facts["held_out"]["pairs"] >= 0.4 * 4 * 5040
-    assert (
-        awgn_rate(e2ephy.load(tmp_path / "m.safetensors").codebook, 13)
-        > awgn_rate(e2ephy.load("qam16").codebook, 13) + 0.02
-    )
+    assert awgn_rate(model.codebook, 13) > awgn_rate(e2ephy.load("qam16").codebook, 13) + 0.02

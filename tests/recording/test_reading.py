@@ -12,7 +12,7 @@ import e2ephy
 from e2ephy.recording.export import exported
 from e2ephy.recording.opening import open_contents, open_recording
 from e2ephy.recording.pairs import read_capture
-from e2ephy.recording.sigmf_files import PairRecorder
+from e2ephy.recording.recorder import PairRecorder
 
 X = noise(2000, power=0.05)
 RAILS = X.view(np.float32)

@@ -99,14 +99,7 @@ def test_a_missing_or_broken_gnu_radio_gives_one_line_with_the_fix(tmp_path, fau
 def test_publishing_to_nobody_gives_one_line():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        result = gr_e2e(
-            "publish",
-            "qam4",
-            "--endpoint",
-            f"127.0.0.1:{unused.getsockname()[1]}",
-            "--timeout",
-            0.5,
-        )
+        result = gr_e2e(f"publish qam4 --endpoint 127.0.0.1:{unused.getsockname()[1]} --timeout .5")
     assert_refused(result, "gr-e2e collect")
 
 
@@ -127,22 +120,24 @@ def test_options_come_from_yaml_and_numbers_are_numbers(address, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["train", "--sent", "a.csv"], "pairs"),
-        (["train", "--sent", "a.csv", "--received", "b.csv"], "--out"),
-        (
-            ["train", "--sent", "a.csv", "--received", "b.csv", "--out", "m.safetensors"],
-            "no file 'a.csv'",
-        ),
-        (["train", "--messages", "1e9"], "4096"),
-        (["train", "--design-snr-db", "18,5"], "not a number"),
-        (["collect", "--endpoint", "0.0.0.0:5750"], "keys"),
-        (["evaluate", "qam4", "--ebn0-db", "0:1e9"], "1000 steps"),
-        (["export", "qam4", "--out", "x.doc"], ".doc"),
-        (["nonsense"], "No such command"),
+        ("train --sent a.csv", "pairs"),
+        ("train --sent a.csv --received b.csv", "--out"),
+        ("train --sent a.csv --received b.csv --out m.safetensors", "no file 'a.csv'"),
+        ("train --recording a --budget 999", "--budget is only for learning on a live link"),
+        ("train --messages 1e9", "4096"),
+        ("train --design-snr-db 18,5", "not a number"),
+        ("collect --endpoint 0.0.0.0:5750", "keys"),
+        ("evaluate qam4 --ebn0-db 0:1e9", "1000 steps"),
+        ("evaluate qam4 --endpoint 127.0.0.1:9", "--live"),
+        ("evaluate qam4 --sent a --received b --out report", "--out does not apply"),
+        ("inspect qam4 --design-snr-db 9", "needs --sent"),
+        ("study --out s --messages 16 --messages 5000", "4096"),
+        ("export qam4 --out x.doc", ".doc"),
+        ("nonsense", "No such command"),
     ],
 )
 def test_bad_arguments_give_one_line(tmp_path, arguments, cause):
-    assert_refused(gr_e2e(*arguments, cwd=tmp_path), cause)
+    assert_refused(gr_e2e(arguments, cwd=tmp_path), cause)
 
 
 def test_a_full_disk_while_recording_ends_the_collector_and_keeps_the_pairs(tmp_path):

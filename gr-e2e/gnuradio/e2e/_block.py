@@ -4,8 +4,7 @@ import atexit
 import os
 import sys
 import traceback
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from e2ephy.errors import E2EError
 from e2ephy.link.ends import End
 
 Buffers = list[np.ndarray]
-Tags = Sequence[tuple[int, Any, Any]]  # (offset in the items, key, value)
 
 DONE, PRODUCED = -1, -2
 LARGE_BUFFER = 2**17  # items; a call costs as much as thousands of them
@@ -32,42 +30,6 @@ def _exit_with_failure() -> None:
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(1)
-
-
-class Backlog:
-    """Items, with their tags, that wait for room in one output."""
-
-    def __init__(self, block: "Block", port: int = 0) -> None:
-        self._block, self._port = block, port
-        self._chunks: deque[tuple[np.ndarray, Tags]] = deque()
-        self._taken = 0
-
-    def __bool__(self) -> bool:
-        return bool(self._chunks)
-
-    def add(self, items: np.ndarray, tags: Tags = ()) -> None:
-        """Queue `items`."""
-        if len(items):
-            self._chunks.append((items, tags))
-
-    def drain(self, out: np.ndarray) -> int:
-        """Produce as much as fits in `out`, and return how much that was."""
-        filled = 0
-        while self._chunks and filled < len(out):
-            items, tags = self._chunks[0]
-            piece = items[self._taken : self._taken + len(out) - filled]
-            for offset, key, value in tags:
-                if 0 <= offset - self._taken < len(piece):
-                    place = self._block.nitems_written(self._port) + filled + offset - self._taken
-                    self._block.add_item_tag(self._port, place, key, value)
-            out[filled : filled + len(piece)] = piece
-            filled, self._taken = filled + len(piece), self._taken + len(piece)
-            if self._taken == len(items):
-                self._chunks.popleft()
-                self._taken = 0
-        if filled:
-            self._block.produce(self._port, filled)
-        return filled
 
 
 class Block(gr.basic_block):
@@ -89,8 +51,8 @@ class Block(gr.basic_block):
         self.set_relative_rate(2 / LARGE_BUFFER)
 
     def _process(self, inputs: Buffers, outputs: Buffers) -> int:
-        """Do the work of `general_work`."""
-        raise TypeError(f"{type(self).__name__} must define _process")
+        """Do the work of `general_work`. A block with no streams has none."""
+        return DONE
 
     def _guarded(self, action: Callable[..., int | None], *arguments: Any) -> Any:
         if not self.failure:

@@ -1,5 +1,6 @@
 """What the encoder and the two decoders share: whole words, tags, and a model that can change."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from gnuradio.e2e._names import LENGTH_TAG, MODEL_PORT, MODEL_TAG
 
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import RecentModels
-from e2ephy.link.taps import check_same_shape
 from e2ephy.loading import ModelSource, load
 from e2ephy.model.model import Model
+from e2ephy.model.sizes import check_size
 
 
 def message_type(model: Model) -> type:
@@ -34,32 +35,30 @@ class WordBlock(Block):
 
     def set_model(self, model: ModelSource) -> None:
         """Use `model`, which must have the same M and n, from now on."""
-        loaded = load(model)
-        check_same_shape(loaded, self._model)
-        self._switch(loaded)
+        self._switch(self._checked(load(model)))
 
+    def _checked(self, model: Model) -> Model:
+        check_size("same", model.codebook.shape, self._model.codebook.shape)
+        return model
+
+    @abstractmethod
     def _switch(self, model: Model) -> None:
-        self._model = model
+        """Act on a model from `set_model`."""
 
     def _offer(self, model: Model) -> None:
         """Act on a model from the message port."""
         self._switch(model)
 
     def _on_model(self, message: Any) -> None:
-        def take() -> None:
-            model = Model.from_bytes(unblob(message))
-            check_same_shape(model, self._model)
-            self._offer(model)
+        self._guarded(lambda: self._offer(self._checked(Model.from_bytes(unblob(message)))))
 
-        self._guarded(take)
-
+    @abstractmethod
     def _convert(self, words: np.ndarray) -> np.ndarray:
         """Return the output for `words` (N, sizes[0])."""
-        raise TypeError(f"{type(self).__name__} must define _convert")
 
+    @abstractmethod
     def _changes(self, tags: list[tuple[int, Any]]) -> dict[int, Model]:
         """Return the models that take over in this call, by the word at which each does."""
-        return {}
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         """Need one whole word."""

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pmt
-from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers, blob
+from gnuradio.e2e._backlog import LumpyBlock
+from gnuradio.e2e._block import blob
 from gnuradio.e2e._names import LENGTH_TAG, MODEL_PORT, MODEL_TAG, NUMBER_TAG
 
+from e2ephy.dsp.header import PROBE_MODEL
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import End
 from e2ephy.link.taps import Packet
@@ -16,12 +18,12 @@ MAX_PACKET_SYMBOLS = 2**22
 _OURS = (LENGTH_TAG, NUMBER_TAG, MODEL_TAG)
 
 
-class Tap(Block):
+class Tap(LumpyBlock):
     """Gathers each packet of its input, and sends on whatever `push` makes of it."""
 
     def __init__(self, end: End, push: Callable[[Packet], Iterator[Packet]]) -> None:
-        super().__init__([np.complex64], [np.complex64], end)
-        self._push, self._backlog = push, Backlog(self)
+        super().__init__([np.complex64], end=end)
+        self._push = push
         self._symbols, self._filled = np.zeros(0, np.complex64), 0
         self._identity: list[int | None] = []
         self._other_tags: list = []
@@ -30,24 +32,16 @@ class Tap(Block):
     def _announce(self, model: Model) -> None:
         self.message_port_pub(MODEL_PORT, blob(model.to_bytes()))
 
-    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
-        """Need no input while output waits, or the stream's tail would be lost."""
-        return [0 if self._backlog else 1]
-
-    def _process(self, inputs: Buffers, outputs: Buffers) -> int:
+    def _take(self, samples: np.ndarray, connected: int) -> None:
         used = 0
-        for_later = bool(self._backlog)
-        while not for_later and used < len(inputs[0]):
+        while used < len(samples):
             if not self._filled:
                 self._begin(used)
-            piece = inputs[0][used : used + len(self._symbols) - self._filled]
+            piece = samples[used : used + len(self._symbols) - self._filled]
             self._symbols[self._filled : self._filled + len(piece)] = piece
             used, self._filled = used + len(piece), self._filled + len(piece)
             if self._filled == len(self._symbols):
                 self._finish()
-        self.consume(0, used)
-        self._backlog.drain(outputs[0])
-        return PRODUCED
 
     def _begin(self, place: int) -> None:
         tags = self.get_tags_in_window(0, place, place + 1)
@@ -71,6 +65,5 @@ class Tap(Block):
         for packet in self._push(Packet(self._symbols, *self._identity)):
             values = zip(_OURS, (len(packet.symbols), packet.number, packet.model_id), strict=True)
             tags = [(0, key, pmt.from_long(value)) for key, value in values if value is not None]
-            self._backlog.add(
-                packet.symbols, tags + (self._other_tags if packet.model_id != 0 else [])
-            )
+            theirs = [] if packet.model_id == PROBE_MODEL else self._other_tags
+            self._backlogs[0].add(packet.symbols, tags + theirs)

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers
+from gnuradio.e2e._backlog import LumpyBlock
 
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
 
 
-class channel(Block):
+class channel(LumpyBlock):
     """Samples through an amplifier, oscillators, echoes, noise and a receiver's front end.
 
     Tags pass through unless a delay, clock offset, echo or skew moves the samples.
@@ -22,8 +22,7 @@ class channel(Block):
 
     def __init__(self, sps: int = 2, level: float | None = None, **impairments: Any) -> None:
         self._simulator = Simulator(ChannelSettings(**impairments), sps, level)
-        super().__init__([np.complex64], [np.complex64])
-        self._backlog = Backlog(self)
+        super().__init__([np.complex64])
 
     def set_esn0_db(self, esn0_db: float | None) -> None:
         """Change the noise while the flowgraph runs."""
@@ -33,17 +32,8 @@ class channel(Block):
         """Change the amplifier while the flowgraph runs."""
         self._simulator.change(saturation=saturation, am_pm_rad=am_pm_rad)
 
-    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
-        """Need no input while output waits, or the stream's tail would be lost."""
-        return [0 if self._backlog else 1]
-
-    def _process(self, inputs: Buffers, outputs: Buffers) -> int:
-        if not self._backlog:
-            samples, first = inputs[0], self.nitems_read(0)
-            tags = self.get_tags_in_window(0, 0, len(samples)) if self._simulator.keeps_time else []
-            self._backlog.add(
-                self._simulator(samples), [(t.offset - first, t.key, t.value) for t in tags]
-            )
-            self.consume(0, len(samples))
-        self._backlog.drain(outputs[0])
-        return PRODUCED
+    def _take(self, samples: np.ndarray, connected: int) -> None:
+        tags = self.get_tags_in_window(0, 0, len(samples)) if self._simulator.keeps_time else []
+        first = self.nitems_read(0)
+        moved = [(tag.offset - first, tag.key, tag.value) for tag in tags]
+        self._backlogs[0].add(self._simulator(samples), moved)

@@ -36,9 +36,8 @@ class encoder(WordBlock):
         if model is self._model or (self._in_packets and not starts):
             return {}
         word = min(starts, default=0)
-        self.add_item_tag(
-            0, self.nitems_written(0) + word * model.length, MODEL_TAG, pmt.from_long(model.id)
-        )
+        place = self.nitems_written(0) + word * model.length
+        self.add_item_tag(0, place, MODEL_TAG, pmt.from_long(model.id))
         return {word: model}
 
     def _convert(self, words: np.ndarray) -> np.ndarray:

@@ -6,7 +6,8 @@ import time
 import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
-from gnuradio.e2e._block import LARGE_BUFFER, PRODUCED, Backlog, Block, Buffers, blob
+from gnuradio.e2e._backlog import LumpyBlock
+from gnuradio.e2e._block import LARGE_BUFFER, blob
 from gnuradio.e2e._code import ConvolutionalCode
 from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT
 
@@ -21,7 +22,7 @@ _REPORT_SECONDS = 0.2
 _SHOWN_SYMBOLS = 2048
 
 
-class receiver(Block):
+class receiver(LumpyBlock):
     """Samples in; bytes out, from the frames that pass their checksum.
 
     The second output, if connected, has the soft bits of every data frame with a good header,
@@ -38,13 +39,11 @@ class receiver(Block):
     def __init__(
         self, model: ModelSource = "qam64", sps: int = 2, endpoint: str = "", keys: str = ""
     ) -> None:
-        self._modem = Receiver(
-            load(model), sps, ConvolutionalCode(), optional_address(endpoint, keys)
-        )
+        address = optional_address(endpoint, keys)
+        self._modem = Receiver(load(model), sps, ConvolutionalCode(), address)
         out_sig = gr.py_io_signature(0, 2, [np.uint8, np.float32])
-        super().__init__([np.complex64], out_sig, self._modem.end)
+        super().__init__(out_sig, 2, self._modem.end)
         warm_up()
-        self._backlogs = Backlog(self, 0), Backlog(self, 1)
         self._reported = -math.inf
         self._symbols: np.ndarray | None = None
         self._ask_for_large_input()
@@ -61,20 +60,11 @@ class receiver(Block):
         """Return the counts of frames and bytes, and the last frame's SNR and offsets, or None."""
         return dict(self._modem.end.figures)
 
-    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
-        """Need no input while output waits, or the stream's tail would be lost."""
-        return [0 if any(self._backlogs) else 1]
-
-    def _process(self, inputs: Buffers, outputs: Buffers) -> int:
-        if not any(self._backlogs):
-            for delivery in self._modem.push(inputs[0], soft=len(outputs) > 1):
-                self._deliver(delivery, len(outputs))
-            self.consume(0, len(inputs[0]))
-        for backlog, out in zip(self._backlogs, outputs, strict=False):
-            backlog.drain(out)
+    def _take(self, samples: np.ndarray, connected: int) -> None:
+        for delivery in self._modem.push(samples, soft=connected > 1):
+            self._deliver(delivery, connected)
         if time.monotonic() > self._reported + _REPORT_SECONDS:
             self._report()
-        return PRODUCED if outputs else 0
 
     def _deliver(self, delivery: Delivery, ports: int) -> None:
         self._symbols = delivery.symbols
@@ -95,9 +85,8 @@ class receiver(Block):
         self.message_port_pub(_STATUS, pmt.to_pmt(self.status()))
         if self._symbols is not None and not pmt.is_null(self.message_subscribers(_SYMBOLS)):
             shown, self._symbols = self._symbols[:_SHOWN_SYMBOLS].tolist(), None
-            self.message_port_pub(
-                _SYMBOLS, pmt.cons(pmt.PMT_NIL, pmt.init_c32vector(len(shown), shown))
-            )
+            vector = pmt.init_c32vector(len(shown), shown)
+            self.message_port_pub(_SYMBOLS, pmt.cons(pmt.PMT_NIL, vector))
 
     def stop(self) -> bool:
         """Publish the final counts, and leave the collector."""

@@ -27,9 +27,8 @@ class status_display(Block):
         self._guarded(self._show, pmt.to_python(message))
 
     def _show(self, status: dict[str, Any]) -> None:
-        if (seconds := time.monotonic() - self._since) < _WINDOW_SECONDS or status[
-            "snr_db"
-        ] is None:
+        seconds = time.monotonic() - self._since
+        if seconds < _WINDOW_SECONDS or status["snr_db"] is None:
             return
         lines = [
             f"Data rate: {8 * (status['bytes'] - self._bytes) / seconds / 1e3:,.0f} kbit/s",

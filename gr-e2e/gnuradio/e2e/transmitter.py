@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
-from gnuradio.e2e._block import PRODUCED, Backlog, Block, Buffers, unblob
+from gnuradio.e2e._backlog import Backlog
+from gnuradio.e2e._block import PRODUCED, Block, Buffers, unblob
 from gnuradio.e2e._code import ConvolutionalCode
 from gnuradio.e2e._names import PDU_PORT
 
 from e2ephy.errors import E2EError
-from e2ephy.link.modem import Transmitter, warm_up
+from e2ephy.link.modem import Transmitter, warm_up_transmitter
 from e2ephy.loading import ModelSource, load
 from e2ephy.transport.address import optional_address
 
 _WAKE = pmt.intern("wake")
 _START, _END = pmt.intern("tx_sob"), pmt.intern("tx_eob")
-_CODES = {"none": None, "convolutional": ConvolutionalCode}
+_CODES = ("none", "convolutional")
 _NO_BYTES = np.zeros(0, np.uint8)
 _TRAILER = 2  # idle frames after data: they push it through any filter, and show a last loss
 
@@ -49,12 +50,11 @@ class transmitter(Block):
     ) -> None:
         if code not in _CODES:
             raise E2EError(f"code is {code!r}; expected one of {', '.join(_CODES)}")
-        make_code, address = _CODES[code], optional_address(endpoint, keys)
-        self._modem = Transmitter(
-            load(model), sps, make_code() if make_code else None, address, probe_share
-        )
+        coder = None if code == "none" else ConvolutionalCode()
+        address = optional_address(endpoint, keys)
+        self._modem = Transmitter(load(model), sps, coder, address, probe_share)
         super().__init__(gr.py_io_signature(0, 1, [np.uint8]), [np.complex64], self._modem.end)
-        warm_up()
+        warm_up_transmitter()
         self._backlog, self._burst = Backlog(self), burst
         self._trailer_due = 0
         self._asked = self._input_lives = False
@@ -68,9 +68,8 @@ class transmitter(Block):
         self._modem.end.take(load(model))
 
     def _on_pdu(self, pdu: Any) -> None:
-        self._guarded(
-            lambda: self._modem.pdus.add(unblob(pmt.cdr(pdu) if pmt.is_pair(pdu) else pdu))
-        )
+        vector = pmt.cdr(pdu) if pmt.is_pair(pdu) else pdu
+        self._guarded(lambda: self._modem.pdus.add(unblob(vector)))
 
     def _wake(self) -> None:
         self.to_basic_block()._post(_WAKE, pmt.PMT_T)

@@ -15,9 +15,7 @@ from e2ephy.yamlfile import read_settings
 def _as_complex(value: Any) -> Any:
     """Take a complex number as people write one: 0.1+0.2j, "0.1 + 0.2i" or a real number."""
     try:
-        number = complex(
-            value.replace(" ", "").replace("i", "j") if isinstance(value, str) else value
-        )
+        number = complex(str(value).replace(" ", "").replace("i", "j"))
     except (TypeError, ValueError):
         raise ValueError("expected a complex number such as 0.1+0.2j") from None
     if not abs(number) <= 1e3:

@@ -31,10 +31,8 @@ class _PhaseNoise:
             values = self._rms_rad * self._rng.standard_normal(-(-missing // self._sps))
             if self._walks:
                 values = self._last + values.cumsum()
-            self._held, self._last = (
-                np.concatenate([self._held, values.repeat(self._sps)]),
-                values[-1],
-            )
+            self._held = np.concatenate([self._held, values.repeat(self._sps)])
+            self._last = values[-1]
         taken, self._held = self._held[:count], self._held[count:]
         return taken
 
@@ -65,17 +63,16 @@ class Simulator:
         if settings.delay_samples or settings.clock_ppm or settings.echoes:
             paths = [(0.0, 1 + 0j), *settings.echoes]
             delays = [settings.delay_samples + symbols * sps for symbols, _ in paths]
-            self._paths = Resampler(
-                delays, [g for _, g in paths], 1 / (1 + settings.clock_ppm * 1e-6)
-            )
+            step = 1 / (1 + settings.clock_ppm * 1e-6)
+            self._paths = Resampler(delays, [gain for _, gain in paths], step)
         # Each rail is delayed by at least 0, so that both come out at the same pace.
         skew = settings.iq_skew_samples
         self._rails = [Resampler([max(0, d), 0], [1, 0]) for d in (-skew, skew)] if skew else None
-        self._ray_shifts = settings.doppler * np.cos(
-            2 * np.pi * (np.arange(_RAYS) + rays.random()) / _RAYS
-        )
+        bearings = 2 * np.pi * (np.arange(_RAYS) + rays.random()) / _RAYS
+        self._ray_shifts = settings.doppler * np.cos(bearings)
         self._ray_phases = rays.random(_RAYS)
         self._mixing = self._mixing_matrix()
+        self._mixes = not np.array_equal(self._mixing, np.eye(2, 3))
         self._elapsed = 0
 
     @property
@@ -102,7 +99,7 @@ class Simulator:
             impairments.add_noise(x, level**2 * self._sps * 10 ** (-s.esn0_db / 10), self._noise)
         if self._rails:
             x = (self._rails[0](x.real) + 1j * self._rails[1](x.imag)).astype(np.complex64)
-        if s.adc_bits or not np.array_equal(self._mixing, np.eye(2, 3)):
+        if s.adc_bits or self._mixes:
             impairments.receive(x, self._mixing, 2.0 ** (s.adc_bits - 1) if s.adc_bits else 0.0)
         return x.reshape(np.shape(samples)) if self.keeps_time else x
 
@@ -110,10 +107,8 @@ class Simulator:
         """Apply the carrier, fading and the interferer, which all follow the receiver's clock."""
         s, first = self._settings, self._elapsed
         self._elapsed += len(x)
-        if not (
-            len(x)
-            and (s.frequency_offset or s.phase_rad or s.doppler or s.interferer_db is not None)
-        ):
+        acts = s.frequency_offset or s.phase_rad or s.doppler or s.interferer_db is not None
+        if not (acts and len(x)):
             return
         time = np.arange(first, self._elapsed) / self._sps
         x *= phasors(s.frequency_offset * time + s.phase_rad / (2 * np.pi))
@@ -125,15 +120,13 @@ class Simulator:
             fading = (k**0.5 + rays.reshape(-1, _RAYS).sum(1) / _RAYS**0.5) / (1 + k) ** 0.5
             x *= np.interp(time, knots, fading)
         if s.interferer_db is not None:
-            x += np.float32(self._level * 10 ** (s.interferer_db / 20)) * phasors(
-                s.interferer_frequency * time
-            )
+            amplitude = np.float32(self._level * 10 ** (s.interferer_db / 20))
+            x += amplitude * phasors(s.interferer_frequency * time)
 
     def _mixing_matrix(self) -> np.ndarray:
         s = self._settings
         gain, angle = 10 ** (s.iq_gain_db / 20), math.radians(s.iq_phase_deg)
         dc = s.dc * self._level
-        rows = np.array(
-            [[1, 0, dc.real], [gain * math.sin(angle), gain * math.cos(angle), dc.imag]]
-        )
+        q_row = [gain * math.sin(angle), gain * math.cos(angle), dc.imag]
+        rows = np.array([[1, 0, dc.real], q_row])
         return 10 ** (s.gain_db / 20) * (rows[::-1] if s.swap_iq else rows)

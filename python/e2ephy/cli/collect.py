@@ -6,7 +6,10 @@ from pathlib import Path
 
 import click
 
-from e2ephy.cli.options import FILE, config_option, json_option, link_options, print_json
+from e2ephy.cli.options import FILE, config_option, json_option, link_options
+from e2ephy.cli.output import (
+    print_json,
+)
 
 
 @click.command()
@@ -23,7 +26,7 @@ def collect(endpoint: str, keys: Path | None, record: Path | None, as_json: bool
     import numpy as np
 
     from e2ephy.collector.service import Collector
-    from e2ephy.recording.sigmf_files import PairRecorder
+    from e2ephy.recording.recorder import PairRecorder
     from e2ephy.transport.address import Address
 
     with suppress(KeyboardInterrupt), ExitStack() as stack:

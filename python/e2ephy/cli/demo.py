@@ -6,7 +6,13 @@ from typing import Any
 import click
 
 from e2ephy.cli import options
-from e2ephy.cli.options import FOLDER, NUMBER, print_json, save_keeping_old
+from e2ephy.cli.options import FOLDER, NUMBER
+from e2ephy.cli.output import (
+    THRESHOLD_MISSED,
+    prepare_output,
+    print_json,
+    save_keeping_old,
+)
 from e2ephy.errors import E2EError
 
 
@@ -21,8 +27,8 @@ from e2ephy.errors import E2EError
 @click.option("--am-pm-rad", type=NUMBER, default=0.5, help="Its phase shift, deep in saturation.")
 @click.option("--phase-noise-rad", type=NUMBER, default=0.08, help="Drawn afresh for each symbol.")
 @click.option("--frequency-offset", type=NUMBER, default=0.01, help="In cycles a symbol.")
-@click.option("--clock-ppm", type=NUMBER, default=30)
-@click.option("--delay-samples", type=NUMBER, default=137.4)
+@click.option("--clock-ppm", type=NUMBER, default=30, help="How fast the receiver's clock runs.")
+@click.option("--delay-samples", type=NUMBER, default=137.4, help="The path's delay.")
 @options.seed_option
 @click.option(
     "--endpoint", default="tcp://127.0.0.1:0", help="The collector's; port 0 is any free one."
@@ -51,24 +57,20 @@ def demo(
         raise E2EError(f"--seed is {channel['seed']}; expected less than 2^31")
     Address.parse(endpoint)
     gnuradio_version()
-    options.prepare_output(out / "report.html")
+    prepare_output(out / "report.html")
     result = run_demo(endpoint, channel)
 
     from e2ephy.cli.demo_report import report, verdict
 
-    save_keeping_old(out / "model.safetensors", result.learned.model.to_bytes())
-    save_keeping_old(out / "report.html", report(result, channel))
-    summary = result.summary()
+    model, page, summary = out / "model.safetensors", out / "report.html", result.summary()
+    save_keeping_old(model, result.learned.model.to_bytes())
+    save_keeping_old(page, report(result, channel))
     if as_json:
-        print_json(
-            summary | {"model": str(out / "model.safetensors"), "report": str(out / "report.html")}
-        )
+        print_json(summary | {"model": str(model), "report": str(page)})
     else:
         click.echo("\n".join(["", *verdict(summary), f"The model and report.html are in {out}."]))
     if not summary["data_intact"]:
         raise E2EError("the bytes that arrived are not the bytes that were sent")
-    too_many = (
-        max_error_ratio is not None
-        and summary["learned"]["bler"] > max_error_ratio * summary["baseline"]["bler"]
-    )
-    return options.THRESHOLD_MISSED if too_many else 0
+    learned, baseline = summary["learned"]["bler"], summary["baseline"]["bler"]
+    missed = max_error_ratio is not None and learned > max_error_ratio * baseline
+    return THRESHOLD_MISSED if missed else 0

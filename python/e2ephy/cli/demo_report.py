@@ -1,10 +1,12 @@
 """What the demo says: a few lines of verdict, and its report."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
-from e2ephy.cli.demo_run import DemoResult
+from e2ephy.cli.demo_result import DemoResult
 from e2ephy.evaluate import plots
+from e2ephy.evaluate.constellations import constellations
 from e2ephy.evaluate.report import Section, page
 
 _NAMES = {
@@ -43,76 +45,57 @@ def verdict(summary: dict[str, Any]) -> list[str]:
     ]
 
 
-def report(result: DemoResult, channel: dict[str, Any]) -> bytes:
-    """Return the report's page."""
-    summary = result.summary()
-    shown = {
-        "Learned" if summary["adopted"] else "In use": result.learned,
-        "64-QAM at its best": result.baseline,
-    }
+def _errors(summary: dict[str, Any]) -> Section:
     rows = [["Design", "Symbol errors", "Bit errors", "MI, bit", "GMI, bit", "Back-off, dB"]]
-    for key, name in _NAMES.items():
+    for key, name in (_NAMES | ({} if summary["adopted"] else {"learned": "In use"})).items():
         each = summary[key]
         errors = f"{each['bler']:.2%} ± {1.96 * each['bler_stderr']:.2%}"
-        figures = (
-            f"{each['ber']:.2%}",
-            f"{each['mi_bits']:.3f}",
-            f"{each['gmi_bits']:.3f}",
-            f"{each['backoff_db']:.1f}",
-        )
-        rows.append(
-            [name if summary["adopted"] or key != "learned" else "In use", errors, *figures]
-        )
-    sections = [
-        Section(
-            "Errors and information",
-            f"Each design sent {summary['learned']['symbols']:,} fresh symbols through the "
-            "flowgraph, in frames that took turns. Errors are before the outer code, with 95% "
-            "intervals.",
-            rows,
-        ),
-        Section(
-            "Constellations and decision regions",
-            "Above, the points that are sent, with their message numbers. Below, what "
-            "arrives and how the decoder divides it.",
-            figure=plots.constellations(
-                {n: t.model for n, t in shown.items()}, {n: t.pooled()[1] for n, t in shown.items()}
-            ),
-        ),
-    ]
+        cells = ("{ber:.2%}", "{mi_bits:.3f}", "{gmi_bits:.3f}", "{backoff_db:.1f}")
+        rows.append([name, errors, *(cell.format(**each) for cell in cells)])
+    text = (
+        f"Each design sent {summary['learned']['symbols']:,} fresh symbols through the flowgraph, "
+        "in frames that took turns. Errors are before the outer code, with 95% intervals."
+    )
+    return Section("Errors and information", text, rows)
+
+
+def _pictures(result: DemoResult) -> Iterator[Section]:
+    first = "Learned" if result.training["adopted"] else "In use"
+    shown = {first: result.learned, "64-QAM at its best": result.baseline}
+    models = {name: trial.model for name, trial in shown.items()}
+    figure = constellations(models, {name: trial.pooled()[1] for name, trial in shown.items()})
+    text = (
+        "Above, the points that are sent, with their message numbers. Below, what arrives and how "
+        "the decoder divides it."
+    )
+    yield Section("Constellations and decision regions", text, figure=figure)
     if rounds := result.learned.model.origin.get("rounds"):
-        rounds = [{"channel_uses": 0, "rate_bits": summary["plain"]["mi_bits"]}, *rounds]
+        steps = [{"channel_uses": 0, "rate_bits": result.plain.whole.mi_bits}, *rounds]
+        measured = {name: trial.whole.mi_bits for name, trial in shown.items()}
         text = (
             "The curve starts at plain 64-QAM, and goes on with the learner's estimates from its "
-            "probes. The measured rates come after the drive level was set and the decoder "
-            "trained."
+            "probes. The measured rates come after the drive level was set and the decoder trained."
         )
-        sections.append(
-            Section(
-                "Learning curve",
-                text,
-                figure=plots.learning_curves(
-                    {"Learned": rounds}, {n: t.score().mi_bits for n, t in shown.items()}
-                ),
-            )
-        )
-    sections += [
-        Section(
-            "64-QAM's drive level",
-            "Each level had a decoder of its own, and was scored on fresh frames.",
-            [
-                ["Back-off, dB", *(f"{db:g}" for db in result.drives)],
-                ["Symbol errors", *(f"{e:.2%}" for e in result.drives.values())],
-            ],
-        ),
-        Section(
-            "Settings",
-            "These are the options of gr-e2e demo. The parts run in real time, so a second "
-            "run meets other noise.",
-            [
-                ["Option", "Value"],
-                *([f"--{name.replace('_', '-')}", value] for name, value in channel.items()),
-            ],
-        ),
-    ]
+        figure = plots.learning_curves({"Learned": steps}, measured)
+        yield Section("Learning curve", text, figure=figure)
+
+
+def report(result: DemoResult, channel: dict[str, Any]) -> bytes:
+    """Return the report's page."""
+    drives = Section(
+        "64-QAM's drive level",
+        "Each level had a decoder of its own, and was scored on fresh frames.",
+        [
+            ["Back-off, dB", *(f"{db:g}" for db in result.drives)],
+            ["Symbol errors", *(f"{bler:.2%}" for bler in result.drives.values())],
+        ],
+    )
+    settings = Section(
+        "Settings",
+        "These are the options of gr-e2e demo. The parts run in real time, so a second run meets "
+        "other noise.",
+        [["Option", "Value"], *([f"--{k.replace('_', '-')}", v] for k, v in channel.items())],
+    )
+    summary = result.summary()
+    sections = [_errors(summary), *_pictures(result), drives, settings]
     return page("gr-e2e demo", verdict(summary), sections)

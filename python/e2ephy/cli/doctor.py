@@ -8,7 +8,11 @@ from functools import partial
 
 import click
 
-from e2ephy.cli.options import json_option, print_json
+from e2ephy.cli.options import json_option
+from e2ephy.cli.output import (
+    print_json,
+)
+from e2ephy.cli.processes import gnuradio_version, last_line, run_python
 from e2ephy.errors import E2EError
 
 _LOOPBACK = """
@@ -26,42 +30,26 @@ gi.require_version("PangoCairo", "1.0")
 import gnuradio.grc
 print("GTK 3")
 """
-_PIP = f"{sys.executable} -m pip install"
+_CURVE = "import zmq; assert zmq.has('curve'), 'no CURVE'; print(zmq.zmq_version())"
+_PRESENT = "import gnuradio.{}; print('present')"
+_PIP, _APT = f"{sys.executable} -m pip install", "sudo apt install"
 # Each check's name, whether a link needs it, the code that makes it, and its fix.
 _CHECKS = (
     ("Blocks", True, _LOOPBACK, "reinstall gr-e2e into this environment"),
-    (
-        "ZMQ",
-        True,
-        "import zmq; assert zmq.has('curve'), 'no CURVE'; print(zmq.zmq_version())",
-        f"{_PIP} -U pyzmq",
-    ),
+    ("ZMQ", True, _CURVE, f"{_PIP} -U pyzmq"),
     ("PyTorch (to train)", False, "import torch; print(torch.__version__)", f"{_PIP} torch"),
-    ("Companion", False, _GTK, "sudo apt install gir1.2-gtk-3.0"),
-    (
-        "Qt displays",
-        False,
-        "from gnuradio import qtgui; print('present')",
-        "sudo apt install python3-pyqt5",
-    ),
-    (
-        "UHD blocks",
-        False,
-        "from gnuradio import uhd; print('present')",
-        "sudo apt install gnuradio uhd-host",
-    ),
-    (
-        "SoapySDR blocks",
-        False,
-        "from gnuradio import soapy; print('present')",
-        "sudo apt install gnuradio",
-    ),
+    ("Companion", False, _GTK, f"{_APT} gir1.2-gtk-3.0"),
+    ("Qt displays", False, _PRESENT.format("qtgui"), f"{_APT} python3-pyqt5"),
+    ("UHD blocks", False, _PRESENT.format("uhd"), f"{_APT} gnuradio uhd-host"),
+    ("SoapySDR blocks", False, _PRESENT.format("soapy"), f"{_APT} gnuradio"),
+)
+_SEARCHES = (
+    ("USRPs", ["uhd_find_devices"], "uhd-host"),
+    ("SoapySDR radios", ["SoapySDRUtil", "--find"], "soapysdr-tools"),
 )
 
 
 def _run(code: str, fix: str) -> str:
-    from e2ephy.cli.processes import last_line, run_python
-
     result = run_python(code)
     if result.returncode:
         raise E2EError(f"{last_line(result.stderr)}; fix: {fix}")
@@ -79,6 +67,13 @@ def _search(command: list[str], package: str) -> str:
     return " ".join(result.stdout.split())
 
 
+def _result(name: str, needed: bool, check: Callable[[], str]) -> dict[str, str]:
+    try:
+        return {"check": name, "status": "ok", "detail": check()}
+    except E2EError as error:
+        return {"check": name, "status": "FAIL" if needed else "absent", "detail": str(error)}
+
+
 @click.command()
 @click.option(
     "--devices", is_flag=True, help="Also search for radios. This broadcasts on your network."
@@ -86,28 +81,16 @@ def _search(command: list[str], package: str) -> str:
 @json_option
 def doctor(devices: bool, as_json: bool) -> int:
     """Check the installation, and name the fix for each fault."""
-    from e2ephy.cli.processes import gnuradio_version
+    from concurrent.futures import ThreadPoolExecutor
 
     checks: list[tuple[str, bool, Callable[[], str]]] = [("GNU Radio", True, gnuradio_version)]
     checks += [(name, needed, partial(_run, code, fix)) for name, needed, code, fix in _CHECKS]
     if devices:
-        checks += [
-            ("USRPs", False, partial(_search, ["uhd_find_devices"], "uhd-host")),
-            (
-                "SoapySDR radios",
-                False,
-                partial(_search, ["SoapySDRUtil", "--find"], "soapysdr-tools"),
-            ),
-        ]
-    results = []
-    for name, needed, check in checks:
-        try:
-            status, detail = "ok", check()
-        except E2EError as error:
-            status, detail = "FAIL" if needed else "absent", str(error)
-        results.append({"check": name, "status": status, "detail": detail})
-        if not as_json:
-            click.echo(f"{status:7}{name}: {detail}")
+        checks += [(name, False, partial(_search, tool, deb)) for name, tool, deb in _SEARCHES]
+    with ThreadPoolExecutor() as pool:  # each check is a process of its own
+        results = list(pool.map(lambda check: _result(*check), checks))
     if as_json:
         print_json({"checks": results})
+    else:
+        click.echo("\n".join("{status:7}{check}: {detail}".format(**each) for each in results))
     return int(any(result["status"] == "FAIL" for result in results))

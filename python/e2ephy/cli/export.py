@@ -4,7 +4,11 @@ from pathlib import Path
 
 import click
 
-from e2ephy.cli.options import FILE, prepare_output, save_keeping_old
+from e2ephy.cli.options import FILE
+from e2ephy.cli.output import (
+    prepare_output,
+    save_keeping_old,
+)
 
 
 @click.command()

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import click
 
-from e2ephy.cli.options import FILE, FOLDER, save_keeping_old
+from e2ephy.cli.options import FILE, FOLDER
+from e2ephy.cli.output import (
+    save_keeping_old,
+)
 from e2ephy.errors import E2EError
 
 
@@ -36,6 +39,5 @@ def grc(flowgraphs: tuple[Path, ...], examples: Path | None, into: Path | None) 
         processes.gnuradio_version()
         if not (program := shutil.which("gnuradio-companion")):
             raise E2EError("gnuradio-companion is not on the PATH; 'gr-e2e doctor' names the fix")
-        os.execv(
-            processes.COMPANION[0], [*processes.COMPANION, "open", program, *map(str, flowgraphs)]
-        )
+        command = [*processes.COMPANION, "open", program, *map(str, flowgraphs)]
+        os.execv(command[0], command)

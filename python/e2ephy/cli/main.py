@@ -65,6 +65,7 @@ def main() -> None:
     log.setLevel(logging.INFO)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    status = 1
     try:
         sys.exit(commands.main(sys.argv[1:] or ["--help"], "gr-e2e", standalone_mode=False))
     except click.Abort:
@@ -72,13 +73,10 @@ def main() -> None:
     except click.ClickException as error:
         problem, status = error.format_message(), error.exit_code
     except E2EError as error:
-        problem, status = str(error), 1
+        problem = str(error)
     except ModuleNotFoundError as error:
-        problem, status = (
-            f"this needs {error.name}, which is not installed here; see 'gr-e2e doctor'",
-            1,
-        )
+        problem = f"this needs {error.name}, which is not installed here; see 'gr-e2e doctor'"
     except OSError as error:
-        problem, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
+        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     print("gr-e2e:", " ".join(problem.split()), file=sys.stderr)
     sys.exit(status)

@@ -1,9 +1,8 @@
-"""Options and habits that several subcommands share."""
+"""Options that several subcommands share."""
 
-import json
-import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,8 @@ import click
 from e2ephy.errors import E2EError
 from e2ephy.transport.address import DEFAULT_ENDPOINT
 
-THRESHOLD_MISSED = 3  # an exit status
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
-_log = logging.getLogger("e2ephy")
 
 
 class _Number(click.ParamType):
@@ -72,9 +69,8 @@ def _read_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> N
         many = known[name].multiple or known[name].nargs < 0
         if isinstance(value, dict) or (isinstance(value, list) and not many):
             raise E2EError(f"{path}: {name} must be a single value")
-        ctx.default_map[str(known[name].name)] = (
-            [value] if many and isinstance(value, str) else value
-        )
+        listed = [value] if many and isinstance(value, str) else value
+        ctx.default_map[str(known[name].name)] = listed
 
 
 config_option = click.option(
@@ -86,82 +82,47 @@ config_option = click.option(
     help="A YAML file of these options. The command line overrides it.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+constraint_option = click.option(
+    "--constraint",
+    type=choice("average", "codeword", "peak"),
+    default="average",
+    help="The power that is held to 1.",
+)
 seed_option = click.option("--seed", type=COUNT, default=0, help="The seed of all that is random.")
 
 
-def link_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add --endpoint and --keys."""
-    keys = click.option(
-        "--keys", type=FOLDER, help="The folder from 'gr-e2e keys'; needed off loopback."
-    )
-    return click.option("--endpoint", default=DEFAULT_ENDPOINT, help="The collector's address.")(
-        keys(command)
-    )
+def _together(*decorators: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda command: reduce(lambda inner, option: option(inner), decorators[::-1], command)
 
 
-def method_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options that say how errors are counted."""
-    for option in (
-        seed_option,
-        click.option(
-            "--ldpc",
-            metavar="gr-fec|FILE",
-            help="Judge behind gr-fec's rate-1/2 LDPC code, or an alist file's.",
-        ),
-        click.option("--sps", type=COUNT, default=4, help="The modem's samples a symbol."),
-        click.option(
-            "--modem", is_flag=True, help="Go through the whole modem, not just the channel."
-        ),
-        click.option(
-            "--target-bler",
-            type=NUMBER,
-            default=0.01,
-            help="The error rate at which designs are compared.",
-        ),
-        click.option(
-            "--max-words",
-            type=COUNT,
-            help="Give up on a level after this many. By default 1e9; 3e7 with a modem or code; "
-            "1e6 live.",
-        ),
-        click.option("--errors", type=COUNT, default=400, help="Errors to count at each level."),
-    ):
-        command = option(command)
-    return command
+link_options = _together(
+    click.option("--endpoint", default=DEFAULT_ENDPOINT, help="The collector's address."),
+    click.option("--keys", type=FOLDER, help="The folder from 'gr-e2e keys'; needed off loopback."),
+)
+method_options = _together(
+    click.option("--errors", type=COUNT, default=400, help="Errors to count at each level."),
+    click.option(
+        "--max-words",
+        type=COUNT,
+        help="Give up on a level after this many. By default 1e9; 3e7 with a modem or code; "
+        "1e6 live.",
+    ),
+    click.option("--target-bler", type=NUMBER, default=0.01, help="The error rate to compare at."),
+    click.option("--modem", is_flag=True, help="Go through the whole modem, not just the channel."),
+    click.option("--sps", type=COUNT, default=4, help="The modem's samples a symbol."),
+    click.option(
+        "--ldpc",
+        metavar="gr-fec|FILE",
+        help="Judge behind gr-fec's rate-1/2 LDPC code, or an alist file's.",
+    ),
+    seed_option,
+)
 
 
-def print_table(rows: Sequence[Sequence[Any]]) -> None:
-    """Print rows in aligned columns."""
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo(
-            "  ".join(
-                str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)
-            ).rstrip()
-        )
-
-
-def print_json(value: Any) -> None:
-    """Print `value` as one line of strict JSON, in which NaN and infinity are null."""
-    click.echo(json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None)))
-
-
-def prepare_output(path: Path) -> None:
-    """Find out before any work whether `path` can be written."""
-    from e2ephy.atomic import write_atomically
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    trial = path.with_name(f".{path.name}.trial")
-    write_atomically(trial, b"")
-    trial.unlink()
-
-
-def save_keeping_old(path: Path, data: bytes) -> None:
-    """Write `data` to `path`. A different file that is there already moves aside, with a notice."""
-    from e2ephy.atomic import write_atomically
-
-    if path.is_file() and path.read_bytes() != data:
-        names = (path.with_name(f"{path.stem}.{n}{path.suffix}") for n in range(1, 10**6))
-        kept = path.rename(next(name for name in names if not name.exists()))
-        _log.info("The earlier %s is now %s.", path.name, kept)
-    write_atomically(path, data)
+def refuse(names: Iterable[str], reason: str) -> None:
+    """Raise if the command line gives an option that would be ignored. A config file may."""
+    ctx, unused = click.get_current_context(), set(names)
+    for param in ctx.command.params:
+        typed = ctx.get_parameter_source(str(param.name)) == click.core.ParameterSource.COMMANDLINE
+        if typed and param.name in unused:
+            raise E2EError(f"{param.opts[0]} {reason}")

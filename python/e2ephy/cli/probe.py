@@ -1,11 +1,16 @@
 """`gr-e2e probe`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from e2ephy.cli import options
-from e2ephy.cli.options import COUNT, FILE, choice, save_keeping_old
+from e2ephy.cli.options import COUNT, FILE
+from e2ephy.cli.output import (
+    prepare_output,
+    save_keeping_old,
+)
 from e2ephy.errors import E2EError
 
 _MAX_FRAMES = 200
@@ -16,17 +21,12 @@ _MAX_FRAMES = 200
     "--out", type=FILE, required=True, help="The waveform to write: .cf32, .ci16 or .sigmf-data."
 )
 @click.option("--model", help="The last round's model. Without one, the probes go everywhere.")
-@click.option(
-    "--constraint",
-    type=choice("average", "codeword", "peak"),
-    default="average",
-    help="Without a model, the power limit.",
-)
+@options.constraint_option
 @click.option("--frames", type=COUNT, default=16, help="Frames of 5,040 probes.")
 @click.option("--sps", type=COUNT, default=4, help="Samples a symbol.")
 @options.seed_option
 @options.config_option
-def probe(out: Path, model: str | None, constraint: str, frames: int, sps: int, seed: int) -> None:
+def probe(out: Path, model: str | None, constraint: Any, frames: int, sps: int, seed: int) -> None:
     """Write a waveform to play through any transmitter.
 
     Play it once or in a loop, record what arrives at the same sample rate, and give both files to
@@ -45,18 +45,15 @@ def probe(out: Path, model: str | None, constraint: str, frames: int, sps: int, 
         raise E2EError(f"--out is {out}; its name must end in .cf32, .ci16 or .sigmf-data")
     if not 1 <= frames <= _MAX_FRAMES:
         raise E2EError(f"--frames is {frames}; expected 1 to {_MAX_FRAMES}")
-    symbols = probes_for_a_file(
-        frames, PAYLOAD, load(model) if model else None, constraint, np.random.default_rng(seed)
-    )
+    if model:
+        options.refuse(["constraint"], "is for a first round; a model has its own")
+    around, rng = load(model) if model else None, np.random.default_rng(seed)
+    symbols = probes_for_a_file(frames, PAYLOAD, around, constraint, rng)
     rails = probe_waveform(symbols, sps).view(np.float32)
-    options.prepare_output(out)
+    prepare_output(out)
     if suffix.startswith(".sigmf"):
         meta, out = sigmf_files.sigmf_paths(out)
         save_keeping_old(meta, sigmf_files.metadata(f"gr-e2e probes at {sps} samples a symbol"))
-    save_keeping_old(
-        out,
-        (
-            np.rint(rails * 32768).astype("<i2") if suffix == ".ci16" else rails.astype("<f4")
-        ).tobytes(),
-    )
+    stored = np.rint(rails * 32768).astype("<i2") if suffix == ".ci16" else rails.astype("<f4")
+    save_keeping_old(out, stored.tobytes())
     click.echo(f"Wrote {len(rails) // 2:,} samples to {out}.")

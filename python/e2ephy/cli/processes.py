@@ -1,7 +1,6 @@
 """Child processes: GNU Radio's tools, and services that never outlive their parent."""
 
 import ctypes
-import os
 import signal
 import subprocess
 import sys
@@ -73,7 +72,7 @@ def _die_with_parent() -> None:
 def child(command: list[Any], **options: Any) -> Iterator[subprocess.Popen[str]]:
     """Run `command` for the length of a `with` block. Ctrl-C reaches it only through that."""
     process = subprocess.Popen(
-        [os.fspath(part) if isinstance(part, Path) else str(part) for part in command],
+        [str(part) for part in command],
         stdin=subprocess.DEVNULL,
         text=True,
         start_new_session=True,

@@ -1,6 +1,7 @@
 """`gr-e2e study`."""
 
 import itertools
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,12 @@ from typing import Any
 import click
 
 from e2ephy.cli import options
-from e2ephy.cli.options import COUNT, FOLDER, choice, print_json, print_table, save_keeping_old
+from e2ephy.cli.options import COUNT, FOLDER, choice
+from e2ephy.cli.output import (
+    print_json,
+    print_table,
+    save_keeping_old,
+)
 from e2ephy.errors import E2EError
 
 _MAX_POINTS = 100_000
@@ -29,8 +35,10 @@ _MAX_POINTS = 100_000
 @click.option("--length", "lengths", type=COUNT, multiple=True, default=[1], help="n; repeat it.")
 @click.option("--seeds", type=COUNT, default=1, help="How many seeds, from --seed on.")
 @click.option("--budget", type=COUNT, default=16_384, help="Channel uses for each model.")
-@click.option("--objective", type=choice("mi", "gmi"), default="mi")
-@click.option("--constraint", type=choice("average", "codeword", "peak"), default="average")
+@click.option(
+    "--objective", type=choice("mi", "gmi"), default="mi", help="Information in words or in bits."
+)
+@options.constraint_option
 @options.method_options
 @click.option("--workers", type=COUNT, help="Local processes. By default, one for each core.")
 @click.option("--dask", metavar="ADDRESS", help="Run on this Dask scheduler instead.")
@@ -43,43 +51,28 @@ def study(out: Path, workers: int | None, dask: str | None, as_json: bool, **giv
     command again to finish a study that was cut short.
     """
     from e2ephy.channels.settings import channel_settings
-    from e2ephy.studies.documents import as_csv
     from e2ephy.studies.rig import Method
     from e2ephy.studies.study import Job, run_study
+    from e2ephy.studies.tables import as_csv
+    from e2ephy.train.settings import Design
 
     channels = {name: channel_settings(name) for name in given["channels"]}
     seeds = range(given["seed"], given["seed"] + given["seeds"])
-    if (
-        not 0
-        < len(channels) * len(given["sizes"]) * len(given["lengths"]) * len(seeds)
-        <= _MAX_POINTS
-    ):
+    axes = channels, given["sizes"], given["lengths"], seeds
+    if not 0 < math.prod(map(len, axes)) <= _MAX_POINTS:
         raise E2EError(f"a study must have 1 to {_MAX_POINTS} points")
     method = {name: given[name] for name in Method.model_fields if name in given}
     shared = {name: given[name] for name in ("budget", "objective", "constraint")}
-    jobs = [
-        Job(
-            name,
-            channels[name],
-            {"messages": messages, "length": length, **shared},
-            Method(**method | {"seed": seed}),
-        )
-        for name, messages, length, seed in itertools.product(
-            channels, given["sizes"], given["lengths"], seeds
-        )
-    ]
+    jobs = []
+    for name, messages, length, seed in itertools.product(*axes):
+        design = {"messages": messages, "length": length, **shared}
+        Design(**{key: value for key, value in design.items() if key != "budget"})
+        jobs.append(Job(name, channels[name], design, Method(**method | {"seed": seed})))
     rows = run_study(jobs, out, workers or os.cpu_count() or 1, dask)
     save_keeping_old(out / "study.csv", as_csv(rows))
     if as_json:
         print_json({"points": rows})
         return
     columns = ("channel", "messages", "length", "seed", "id", "outcome", "against", "gain_db")
-    print_table(
-        [
-            columns,
-            *(
-                [round(row[k], 2) if isinstance(row[k], float) else row[k] for k in columns]
-                for row in rows
-            ),
-        ]
-    )
+    cells = ([f"{r[k]:+.2f}" if isinstance(r[k], float) else r[k] for k in columns] for r in rows)
+    print_table([columns, *cells])

@@ -67,9 +67,7 @@ def watching(link: LinkClient, log: Path | None) -> Iterator[None]:
             from rich.console import Console
             from rich.live import Live
 
-            stack.enter_context(
-                Live(
-                    console=Console(stderr=True), get_renderable=events.panel, redirect_stdout=False
-                )
-            )
+            console = Console(stderr=True)
+            live = Live(console=console, get_renderable=events.panel, redirect_stdout=False)
+            stack.enter_context(live)
         yield

@@ -62,14 +62,14 @@ class Hub:
     def state(self, now: float, peer: bytes = b"") -> LinkState:
         """Return the link's state, as told to `peer`."""
         self._seats = {r: s for r, s in self._seats.items() if now - s.heard < SILENCE_SECONDS}
+        ends: dict[str, Any] = {
+            role: seat.status for role, seat in self._seats.items() if role != "trainer"
+        }
         figures: Figures = {
             "pairs": self._pairer.pairs,
             "unpaired": self._pairer.unpaired,
-            "dropped": self._dropped,
+            "dropped": self._dropped + sum(end.dropped for end in ends.values()),
             "trainers": int("trainer" in self._seats),
-        }
-        ends: dict[str, Any] = {
-            role: seat.status for role, seat in self._seats.items() if role != "trainer"
         }
         training = self._is(peer, "trainer")
         return LinkState(wanted=self._wanted, training=training, figures=figures, **ends)

@@ -32,16 +32,16 @@ def _matched(sps: int) -> Filter:
     return frontend.build_filter(Taps.plain(), 0.0, sps)
 
 
+def _matched_symbols(planes: np.ndarray, start: float, tiles: np.ndarray) -> np.ndarray:
+    sps = len(planes)
+    return frontend.read_tiles(planes, _matched(sps), Track.steady(start, sps, 0.0), tiles)
+
+
 def sightings(planes: np.ndarray, first: int, symbols: int) -> Iterator[Sighting]:
     """Yield, in order, the preambles that start within `symbols` symbols from sample `first`."""
     sps = len(planes)
     tiles = frontend.tiles_over(0, symbols + frame.PREAMBLE)
-    halves = [
-        frontend.read_tiles(
-            planes, _matched(sps), Track.steady(first + half * sps, sps, 0.0), tiles
-        )
-        for half in (0, 0.5)
-    ]
+    halves = [_matched_symbols(planes, first + half * sps, tiles) for half in (0, 0.5)]
     scores = np.stack([_differential_scores(half, symbols) for half in halves], 2).reshape(2, -1)
     best = np.maximum(*scores)
     for place in np.flatnonzero(best > _ROUGH_THRESHOLD):
@@ -55,10 +55,7 @@ def _confirm(planes: np.ndarray, start: float, swapped: bool) -> Sighting | None
     """Search time and frequency finely around `start`, adding the symbols coherently."""
     sps = len(planes)
     starts = start + np.arange(-3, 4) * sps / 8
-    tracks = (Track.steady(each, sps, 0.0) for each in starts)
-    seen = np.stack(
-        [frontend.read_tiles(planes, _matched(sps), t, _PREAMBLE_TILES) for t in tracks]
-    )
+    seen = np.stack([_matched_symbols(planes, each, _PREAMBLE_TILES) for each in starts])
     seen = (seen.conj() if swapped else seen).astype(complex)
     power = abs(np.fft.fft(seen * frame.PREAMBLE_SYMBOLS.conj(), _FREQUENCIES)) ** 2
     row, column = np.unravel_index(power.argmax(), power.shape)
@@ -84,7 +81,6 @@ def _differential_scores(symbols: np.ndarray, count: int) -> np.ndarray:
             energy += r * r + i * i
         scale = 1 / (len(_STEPS) * energy + 1e-30)
         for row, (real, imag) in enumerate(((rc + is_, ic - rs), (rc - is_, ic + rs))):
-            store(
-                scores, row * scores.shape[1] + k, maximum((real * real + imag * imag) * scale, 0)
-            )
+            score = maximum((real * real + imag * imag) * scale, 0)  # 0 for NaN
+            store(scores, row * scores.shape[1] + k, score)
     return scores[:, :count]

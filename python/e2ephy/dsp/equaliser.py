@@ -31,9 +31,8 @@ class Equaliser:
 
     def fit(self, planes: np.ndarray, track: Track, frequency: float, known: np.ndarray) -> Taps:
         """Add one frame, whose carrier is `frequency` cycles a symbol off, and return new taps."""
-        carrier = np.interp(
-            frame.KNOWN_POSITIONS, track.times, track.turns - frequency * track.times
-        )
+        wander = track.turns - frequency * track.times
+        carrier = np.interp(frame.KNOWN_POSITIONS, track.times, wander)
         correction = np.exp(-2j * np.pi * carrier).astype(np.complex64)
         u, v = (correction * _windows(planes, track, frequency, mirror) for mirror in (False, True))
         dc = correction * np.exp(-2j * np.pi * frequency * frame.KNOWN_POSITIONS) / track.gain
@@ -46,9 +45,8 @@ class Equaliser:
         allowed[self._twin] = abs(frequency) * frame.BODY > 0.5
         usable = self._moments * allowed * allowed[:, None]
         weights = sparse_fit(usable, self._symbols, self._main_tap, 2 * _TAPS)
-        weights *= self._moments[-1, -1] / (
-            self._moments[-1, :-1] @ weights
-        )  # unit gain, not MMSE's
+        # The gain is to be 1, and least squares leaves it a little lower.
+        weights *= self._moments[-1, -1] / (self._moments[-1, :-1] @ weights)
         rows = weights[:-2].reshape(4, _TAPS)
         return Taps(np.vstack([rows[:2], rows[2:].conj()]), weights[-2], weights[-1])
 
@@ -56,14 +54,9 @@ class Equaliser:
 def _windows(planes: np.ndarray, track: Track, frequency: float, mirror: bool) -> np.ndarray:
     """Return the matched filter's output at `TAP_TIMES` around each known symbol."""
     matched = frontend.build_filter(Taps.plain(mirror), frequency, len(planes))
-    halves = [
-        frontend.read_tiles(
-            planes,
-            matched,
-            Track.steady(track.start + half * track.period, track.period, frequency, track.gain),
-            _TILES,
-        )
-        * np.complex64(np.exp(-2j * np.pi * frequency * half))
-        for half in (0, 0.5)
-    ]
+    halves = []
+    for half in (0, 0.5):
+        later = Track.steady(track.start + half * track.period, track.period, frequency, track.gain)
+        turn = np.complex64(np.exp(-2j * np.pi * frequency * half))
+        halves.append(turn * frontend.read_tiles(planes, matched, later, _TILES))
     return np.stack(halves, 1).ravel()[_WINDOWS]

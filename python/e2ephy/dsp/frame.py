@@ -56,11 +56,3 @@ def payload_of(body: np.ndarray) -> np.ndarray:
     """Return a view of the payload in a frame's `body`, shaped (SEGMENTS, SEGMENT)."""
     segments = body[HEAD : HEAD + SEGMENTS * (SEGMENT + BURST)]
     return segments.reshape(SEGMENTS, -1)[:, :SEGMENT]
-
-
-def assemble(known: np.ndarray, payload: np.ndarray) -> np.ndarray:
-    """Return the frame's body."""
-    body = np.empty(BODY, np.complex64)
-    body[KNOWN_POSITIONS] = known
-    payload_of(body)[:] = payload.reshape(SEGMENTS, SEGMENT)
-    return body

@@ -63,9 +63,8 @@ class Track(NamedTuple):
     @classmethod
     def steady(cls, start: float, period: float, frequency: float, gain: float = 1.0) -> "Track":
         """Return a track whose carrier turns by `frequency` cycles a symbol, from phase 0."""
-        return cls(
-            float(start), float(period), np.array([0.0, 1.0]), np.array([0.0, frequency]), gain
-        )
+        times = np.array([0.0, 1.0])
+        return cls(float(start), float(period), times, frequency * times, gain)
 
 
 @cache
@@ -83,16 +82,13 @@ def build_filter(taps: Taps, frequency: float, sps: int) -> Filter:
     """Return the filter for a carrier that is `frequency` cycles a symbol off."""
     times, pulses = _pulses(sps)
     used = np.flatnonzero(abs(taps.rows).sum(0))
-    first, last = (
-        int(sps * (TAP_TIMES[used[i]] + side * HALF_SPAN)) for i, side in ((0, -1), (-1, 1))
-    )
+    first = int(sps * (TAP_TIMES[used[0]] - HALF_SPAN))
+    last = int(sps * (TAP_TIMES[used[-1]] + HALF_SPAN))
     span = slice(first + REACH_BACK * sps, last + 1 + REACH_BACK * sps)
     weights = np.ascontiguousarray(taps.rows[:, used].T, np.complex64).view(np.float32)
     shaped = (pulses[:, span, used] @ weights).view(np.complex64)
-    turned = (
-        shaped * np.exp(-2j * np.pi * frequency * times[:, span]).astype(np.complex64)[..., None]
-    )
-    a, b, c, d = np.moveaxis(turned, -1, 0)
+    turn = np.exp(-2j * np.pi * frequency * times[:, span]).astype(np.complex64)
+    a, b, c, d = np.moveaxis(shaped, -1, 0) * turn
     # A bank holds what a sample's I adds to the symbol, and then what its Q adds.
     banks = [(a + b, 1j * (a - b))] + ([(c + d, 1j * (c - d))] if taps.rows[2:].any() else [])
     stacked = np.stack([np.stack(bank, -1) for bank in banks]).astype(np.complex64, order="C")
@@ -117,19 +113,17 @@ def split_phases(samples: np.ndarray, sps: int, offset: complex, scale: float) -
 
 @inlined
 def _convolve(
-    planes: np.ndarray, banks: np.ndarray, bank: int, phase: int, sample: int
+    planes: np.ndarray, taps: np.ndarray, sample: int
 ) -> tuple[tuple[Lanes, Lanes], tuple[Lanes, Lanes]]:
     """Return I and Q for each half of the tile whose first tap reads `sample`."""
     sps, _, stride = planes.shape
     symbol, plane = divmod(sample, sps)
     ii0 = qi0 = iq0 = qq0 = ii1 = qi1 = iq1 = qq1 = spread(0)
-    which, row = np.uintp(bank), np.uintp(phase)
-    for j in range(banks.shape[2]):
+    for j in range(len(taps)):
         at = 2 * plane * stride + symbol
         i0, i1 = load(planes, at), load(planes, at + WIDTH)
         q0, q1 = load(planes, at + stride), load(planes, at + stride + WIDTH)
-        w0, w1 = banks[which, row, j, 0], banks[which, row, j, 1]
-        w2, w3 = banks[which, row, j, 2], banks[which, row, j, 3]
+        w0, w1, w2, w3 = taps[j, 0], taps[j, 1], taps[j, 2], taps[j, 3]
         ii0, qi0, iq0, qq0 = ii0 + w0 * i0, qi0 + w1 * i0, iq0 + w2 * q0, qq0 + w3 * q0
         ii1, qi1, iq1, qq1 = ii1 + w0 * i1, qi1 + w1 * i1, iq1 + w2 * q1, qq1 + w3 * q1
         plane += 1
@@ -163,9 +157,9 @@ def read_tiles(planes: np.ndarray, shape: Filter, track: Track, firsts: np.ndarr
             continue
         sample = int(position)
         phase = int((position - sample) * banks.shape[1])
-        direct = image = _convolve(planes, banks, 0, phase, sample + shape.first)
+        direct = image = _convolve(planes, banks[0, phase], sample + shape.first)
         if len(banks) > 1:
-            image = _convolve(planes, banks, 1, phase, sample + shape.first)
+            image = _convolve(planes, banks[1, phase], sample + shape.first)
         begin, hint = turns_at(track.times, track.turns, first, hint)
         step = (turns_at(track.times, track.turns, first + TILE, hint)[0] - begin) / TILE
         for half in range(2):

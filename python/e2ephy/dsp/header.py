@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from e2ephy.dsp import frame
-from e2ephy.jit import kernel
+from e2ephy.jit import inlined, kernel
 
 NUMBER_MODULUS = 2**32
 PROBE_MODEL = 0  # the model id of a probe frame
@@ -53,6 +53,10 @@ class Header(NamedTuple):
         fields = self.fields()
         return _encode(np.frombuffer(fields + zlib.crc32(fields).to_bytes(4, "big"), np.uint8))
 
+    def known_symbols(self) -> np.ndarray:
+        """Return the symbols at `frame.KNOWN_POSITIONS` in this header's frame."""
+        return frame.known_symbols(self.symbols(), self.number)
+
 
 def read_header(symbols: np.ndarray) -> Header | None:
     """Return the header in equalised `symbols`, or None if its checksum fails."""
@@ -60,10 +64,24 @@ def read_header(symbols: np.ndarray) -> Header | None:
         data = decode(symbols.view(np.float32)).tobytes()
         if zlib.crc32(data[:-4]) == int.from_bytes(data[-4:], "big"):
             run, number, model, flags = _FIELDS.unpack(data[:-4])
-            return Header(
-                run, number, model, Kind(flags >> 14), bool(flags >> 13 & 1), flags & 0x1FFF
-            )
+            kind, coded, size = Kind(flags >> 14), bool(flags >> 13 & 1), flags & 0x1FFF
+            return Header(run, number, model, kind, coded, size)
     return None
+
+
+@inlined
+def _sign(register: int, step: int, output: int) -> float:
+    """Return +1 or -1: what goes on the air for one of the code's three outputs at one step."""
+    return 2.0 * (_OUTPUTS[register, output] ^ _WHITENER[3 * step + output]) - 1
+
+
+@inlined
+def _agreement(soft: np.ndarray, register: int, step: int) -> float:
+    """Return how well the received values of one step go with this state of the register."""
+    total = 0.0
+    for j in range(3):
+        total += soft[3 * step + j] * _sign(register, step, j)
+    return total
 
 
 @kernel
@@ -74,9 +92,7 @@ def _encode(data: np.ndarray) -> np.ndarray:
         bit = data[i // 8] >> (7 - i % 8) & 1 if i < _BITS else 0
         register = (register << 1 | bit) & 127
         for j in range(3):
-            out[3 * i + j] = (
-                0.5**0.5 if _OUTPUTS[register, j] ^ _WHITENER[3 * i + j] else -(0.5**0.5)
-            )
+            out[3 * i + j] = 0.5**0.5 * _sign(register, i, j)
     return out.view(np.complex64)
 
 
@@ -87,14 +103,7 @@ def _unwind(soft: np.ndarray) -> np.ndarray:
     register = 0
     for i in range(_BITS):
         register = register << 1 & 127
-        vote = 0.0
-        for j in range(3):
-            vote += (
-                -soft[3 * i + j]
-                if _OUTPUTS[register, j] ^ _WHITENER[3 * i + j]
-                else soft[3 * i + j]
-            )
-        if vote > 0:
+        if _agreement(soft, register, i) < 0:
             register |= 1
             data[i // 8] |= 128 >> i % 8
     return data
@@ -103,15 +112,14 @@ def _unwind(soft: np.ndarray) -> np.ndarray:
 @kernel
 def _viterbi(soft: np.ndarray) -> np.ndarray:
     steps = _BITS + _MEMORY
-    scores, updated = np.full(64, -1e30), np.empty(64)
-    scores[0] = 0
+    scores, updated = np.empty(64), np.empty(64)
+    for state in range(64):
+        scores[state] = -1e30 if state else 0
     dropped = np.empty((steps, 64), np.bool_)
     for i in range(steps):
         for state in range(64):
             # Every generator uses the oldest bit, so the two ways into a state are opposites.
-            branch = 0.0
-            for j in range(3):
-                branch += soft[3 * i + j] * (2.0 * (_OUTPUTS[state, j] ^ _WHITENER[3 * i + j]) - 1)
+            branch = _agreement(soft, state, i)
             zero, one = scores[state >> 1] + branch, scores[state >> 1 | 32] - branch
             dropped[i, state], updated[state] = one > zero, max(zero, one)
         scores, updated = updated, scores

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,13 @@ class Reception:
     idle_symbols: float = 0.0
 
 
+class _Reading(NamedTuple):
+    track: Track
+    body: np.ndarray
+    n0: float
+    intact: bool
+
+
 class Lock:
     """The frequency, clock, level and equaliser that carry over from one frame to the next.
 
@@ -67,36 +75,37 @@ class Lock:
         header = read_header(symbols)
         if header is None:
             return None
-        known = frame.known_symbols(header.symbols(), header.number)
-        track, body, n0, intact = self._follow(planes, track, known)
-        if intact:
-            self.frequency = (track.turns[-1] - track.turns[0]) / (track.times[-1] - track.times[0])
-            changed = n0 > _WORSE * self._fitted_n0
-            frames = self._frames = 0 if changed else self._frames
-            if frames & (frames - 1) == 0 or frames % _REFIT_EVERY == 0:
-                # A first fit rests on a track from unequalised symbols, so it is made again.
-                for _ in range(1 if frames else 3):
-                    if not frames:
-                        self._equaliser.forget()
-                    self._use(self._equaliser.fit(planes, track, self.frequency, known))
-                    before = n0
-                    track, body, n0, intact = self._follow(planes, track, known)
-                    if n0 > 0.8 * before:
-                        break
-                self._fitted_n0 = max(n0, 1e-5)
-            elif abs(self.frequency - self._tuned) > _RETUNE:
-                self._use(self._taps)
-            self._frames += 1
+        known = header.known_symbols()
+        reading = self._follow(planes, track, known)
+        track, body, n0, intact = self._adapt(planes, reading, known) if reading.intact else reading
         if intact:
             start, self.period, self._gain = track.start, track.period, track.gain
         payload, n0 = frame.payload_of(body).ravel(), n0 + 1e-9 if n0 < 1e9 else 1e9
         clock_ppm = (self.period / self._sps - 1) * 1e6
         return Reception(header, payload, intact, n0, float(self.frequency), clock_ppm), start
 
-    def _follow(
-        self, planes: np.ndarray, track: Track, known: np.ndarray
-    ) -> tuple[Track, np.ndarray, float, bool]:
-        """Return the settled track, the symbols, their noise and whether they are intact."""
+    def _adapt(self, planes: np.ndarray, reading: _Reading, known: np.ndarray) -> _Reading:
+        """Follow the carrier and, if it is due, fit the equaliser and read the frame again."""
+        times, turns = reading.track.times, reading.track.turns
+        self.frequency = (turns[-1] - turns[0]) / (times[-1] - times[0])
+        frames = self._frames = 0 if reading.n0 > _WORSE * self._fitted_n0 else self._frames
+        if frames & (frames - 1) == 0 or frames % _REFIT_EVERY == 0:
+            # A first fit rests on a track from unequalised symbols, so it is made again.
+            for _ in range(1 if frames else 3):
+                if not frames:
+                    self._equaliser.forget()
+                self._use(self._equaliser.fit(planes, reading.track, self.frequency, known))
+                before, reading = reading, self._follow(planes, reading.track, known)
+                if reading.n0 > 0.8 * before.n0:
+                    break
+            self._fitted_n0 = max(reading.n0, 1e-5)
+        elif abs(self.frequency - self._tuned) > _RETUNE:
+            self._use(self._taps)
+        self._frames += 1
+        return reading
+
+    def _follow(self, planes: np.ndarray, track: Track, known: np.ndarray) -> _Reading:
+        """Settle `track` on the known symbols, and read the frame along it."""
         enough = max(0.015, 0.25 * math.sqrt(min(self._fitted_n0, 1))) if self._frames else 0.005
         start = track.start
         for _ in range(_MAX_PASSES):
@@ -106,8 +115,6 @@ class Lock:
                 break
         body = frontend.read_tiles(planes, self._filter, track, _BODY_TILES)
         n0, intact = tracking.inspect(body, known)
-        plausible = (
-            abs(track.start - start) < 2 * self._sps
-            and abs(track.period / self._sps - 1) < _MAX_CLOCK
-        )
-        return track, body, n0, intact and plausible
+        near = abs(track.start - start) < 2 * self._sps
+        in_time = abs(track.period / self._sps - 1) < _MAX_CLOCK
+        return _Reading(track, body, n0, intact and near and in_time)

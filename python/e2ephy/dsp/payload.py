@@ -43,7 +43,7 @@ class Layout:
 
     def pack(self, header: Header, data: bytes) -> np.ndarray:
         """Return the messages that carry `data`, which is at most `capacity` bytes."""
-        block = data + zlib.crc32(data, zlib.crc32(header.fields())).to_bytes(4, "big")
+        block = data + _checksum(header, data)
         packed = np.frombuffer(block.ljust(self._bytes, b"\0"), np.uint8)
         if self._code:
             coded = self._code.encode(np.unpackbits(packed))
@@ -68,10 +68,14 @@ class Layout:
         return _checked(header, packed ^ self._whitener(header))
 
 
+def _checksum(header: Header, data: bytes) -> bytes:
+    return zlib.crc32(data, zlib.crc32(header.fields())).to_bytes(CHECKSUM_BYTES, "big")
+
+
 def _checked(header: Header, block: np.ndarray) -> bytes | None:
     data = block[: header.size].tobytes()
-    checksum = zlib.crc32(data, zlib.crc32(header.fields())).to_bytes(4, "big")
-    return data if block[header.size : header.size + CHECKSUM_BYTES].tobytes() == checksum else None
+    found = block[header.size : header.size + CHECKSUM_BYTES].tobytes()
+    return data if found == _checksum(header, data) else None
 
 
 @cache

@@ -3,6 +3,7 @@
 import numpy as np
 
 from e2ephy.dsp import frame
+from e2ephy.dsp.header import Header
 from e2ephy.errors import E2EError
 from e2ephy.jit import kernel
 from e2ephy.simd import WIDTH, load, spread, store
@@ -29,16 +30,18 @@ def root_raised_cosine(t: np.ndarray) -> np.ndarray:
 
 
 class Shaper:
-    """Turns the body of a frame into its `frame.LENGTH * sps` samples."""
+    """Turns a header and a payload into a frame's `frame.LENGTH * sps` samples."""
 
     def __init__(self, sps: int) -> None:
         times = np.arange(HALF_SPAN, -HALF_SPAN - 1, -1) + np.arange(check_sps(sps))[:, None] / sps
         self._taps = (TX_RMS * root_raised_cosine(times)).astype(np.float32)
         self._padded = np.zeros(frame.LENGTH + 2 * HALF_SPAN + 2 * WIDTH, np.complex64)
 
-    def shape(self, body: np.ndarray) -> np.ndarray:
-        """Return the samples. Symbol k of `body` peaks at sample (k + GUARD) * sps."""
-        self._padded[2 * HALF_SPAN : 2 * HALF_SPAN + frame.BODY] = body
+    def shape(self, header: Header, payload: np.ndarray) -> np.ndarray:
+        """Return the samples. The symbol at position k peaks at sample (k + GUARD) * sps."""
+        body = self._padded[2 * HALF_SPAN : 2 * HALF_SPAN + frame.BODY]
+        body[frame.KNOWN_POSITIONS] = header.known_symbols()
+        frame.payload_of(body)[:] = payload.reshape(frame.SEGMENTS, frame.SEGMENT)
         return _interpolate(self._padded, self._taps, frame.LENGTH)
 
 

@@ -8,6 +8,7 @@ from e2ephy.jit import kernel
 from e2ephy.simd import WIDTH, load, total
 
 _HALF = WIDTH // 2
+_MARGIN = WIDTH  # zeros on each side of the history
 _PHASES = 4096
 
 
@@ -36,16 +37,12 @@ class Resampler:
         history = np.concatenate([self._history, samples], dtype=np.complex64)
         known = self._forgotten + len(history) - _HALF + self._delays.min()
         count = max(0, int(np.ceil(known / self._step)) - self._produced)
-        out = _read(
-            history,
-            self._forgotten,
-            self._produced,
-            count,
-            self._step,
-            self._delays,
-            self._gains,
-            _interpolator(),
-        )
+        times = np.arange(self._produced, self._produced + count) * self._step
+        out = np.zeros(count, np.complex64)
+        rails = np.zeros((2, len(history) + 2 * _MARGIN), np.float32)
+        rails[0, _MARGIN:-_MARGIN], rails[1, _MARGIN:-_MARGIN] = history.real, history.imag
+        for delay, gain in zip(self._delays, self._gains, strict=True):
+            _add_path(out, rails, self._forgotten - _MARGIN, times - delay, gain, _interpolator())
         self._produced += count
         needed = int(self._produced * self._step - self._delays.max()) - _HALF - 1
         spent = min(max(0, needed - self._forgotten), len(history))
@@ -54,34 +51,19 @@ class Resampler:
 
 
 @kernel
-def _read(
-    history: np.ndarray,
-    forgotten: int,
-    produced: int,
-    count: int,
-    step: float,
-    delays: np.ndarray,
-    gains: np.ndarray,
+def _add_path(
+    out: np.ndarray,
+    rails: np.ndarray,
+    origin: int,
+    times: np.ndarray,
+    gain: complex,
     taps: np.ndarray,
-) -> np.ndarray:
-    out = np.zeros(count, np.complex64)
-    margin = 2 * _HALF
-    real, imag = (
-        np.zeros(len(history) + 2 * margin, np.float32),
-        np.zeros(len(history) + 2 * margin, np.float32),
-    )
-    for n in range(len(history)):
-        real[margin + n], imag[margin + n] = history[n].real, history[n].imag
-    for path in range(len(delays)):
-        for n in range(count):
-            time = (produced + n) * step - delays[path]
-            whole = np.floor(time)
-            first = int(whole) - forgotten + margin + 1 - _HALF
-            if first >= 0:
-                at = 2 * _HALF * int((time - whole) * _PHASES + 0.5)
-                weights = load(taps, at)
-                value = complex(
-                    total(weights * load(real, first)), total(weights * load(imag, first))
-                )
-                out[n] += gains[path] * value
-    return out
+) -> None:
+    """Add `gain` times the signal at `times`. `rails` has its I and Q from sample `origin` on."""
+    for n in range(len(out)):
+        whole = np.floor(times[n])
+        first = int(whole) - origin + 1 - _HALF
+        if first >= 0:
+            weights = load(taps, WIDTH * int((times[n] - whole) * _PHASES + 0.5))
+            real, imag = load(rails, first), load(rails, rails.shape[1] + first)
+            out[n] += gain * complex(total(weights * real), total(weights * imag))

@@ -49,9 +49,8 @@ def lock_head(head: np.ndarray, track: Track) -> tuple[np.ndarray, Track]:
         early += head[k] * _PREAMBLE[k].conjugate()
     for k in range(frame.MIDAMBLE):
         late += head[frame.HEAD - frame.MIDAMBLE + k] * _MIDAMBLE[k].conjugate()
-    slope = np.angle(late * early.conjugate()) / (
-        frame.HEAD - (frame.MIDAMBLE + frame.PREAMBLE) / 2
-    )
+    apart = frame.HEAD - (frame.MIDAMBLE + frame.PREAMBLE) / 2
+    slope = np.angle(late * early.conjugate()) / apart
     phase = np.angle(early) - slope * (frame.PREAMBLE - 1) / 2
     header = np.empty(frame.HEADER, np.complex64)
     turn, step = np.exp(-1j * (phase + slope * frame.PREAMBLE)), np.exp(-1j * slope)
@@ -67,11 +66,9 @@ def _fit_line(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """Return the value at symbol 0 and the slope of the weighted line through `values`."""
     total = time = value = 0.0
     for i in range(len(values)):
-        total, time, value = (
-            total + weights[i],
-            time + weights[i] * _TIMES[i],
-            value + weights[i] * values[i],
-        )
+        total += weights[i]
+        time += weights[i] * _TIMES[i]
+        value += weights[i] * values[i]
     time, value = time / total, value / total
     square = product = 0.0
     for i in range(len(values)):
@@ -97,8 +94,9 @@ def _kalman(phases: np.ndarray, drift: float, means: np.ndarray, variances: np.n
 def _smooth(phases: np.ndarray) -> np.ndarray:
     """Return `phases` as a line plus a random walk, as lively as the phases themselves suggest."""
     start, slope = _fit_line(phases, _COUNTS)
-    line = start + slope * _TIMES
-    rest, means, variances = phases - line, np.empty(len(phases)), np.empty(len(phases))
+    rest, means, variances = np.empty(len(phases)), np.empty(len(phases)), np.empty(len(phases))
+    for i in range(len(phases)):
+        rest[i] = phases[i] - (start + slope * _TIMES[i])
     best, drift = _kalman(rest, 0.0, means, variances) - _DRIFT_EVIDENCE, 0.0
     for rival in _DRIFTS[1:]:
         cost = _kalman(rest, rival, means, variances)
@@ -108,7 +106,9 @@ def _smooth(phases: np.ndarray) -> np.ndarray:
     for i in range(len(phases) - 2, -1, -1):
         share = variances[i] / (variances[i] + drift * (_TIMES[i + 1] - _TIMES[i]))
         means[i] += share * (means[i + 1] - means[i])
-    return line + means
+    for i in range(len(phases)):
+        means[i] += start + slope * _TIMES[i]
+    return means
 
 
 @inlined
@@ -151,7 +151,8 @@ def refine(seen: np.ndarray, known: np.ndarray, track: Track) -> tuple[Track, fl
         if run == 0:
             recent = blend / _COUNTS[0]
         before[run], hint = turns_at(track.times, track.turns, _TIMES[run], hint)
-    turns = _smooth(before + phases / (2 * np.pi))
+        phases[run] = before[run] + phases[run] / (2 * np.pi)
+    turns = _smooth(phases)
     moved = abs(gain - 1)
     for run in range(runs):
         change = 2 * np.pi * (turns[run] - before[run])
@@ -177,6 +178,5 @@ def inspect(body: np.ndarray, known: np.ndarray) -> tuple[float, bool]:
             pilots += min(square, 2.0) / (len(known) - frame.HEAD - frame.LAST_BURST)
         else:
             last += min(square, 4.0) / frame.LAST_BURST  # one impulse is not a broken frame
-    return head, head < 2 and pilots < 0.03 + 3 * head and last < min(
-        0.1 + 5 * head, 0.4 + 2.5 * head
-    )
+    ends_well = last < min(0.1 + 5 * head, 0.4 + 2.5 * head)
+    return head, head < 2 and pilots < 0.03 + 3 * head and ends_well

@@ -35,30 +35,25 @@ class Run:
     def __init__(self, model: Model, effort: Effort, seed: Sequence[int]) -> None:
         self.model, self.tally, self._effort = model, Tally(), effort
         self._rng = np.random.Generator(np.random.SFC64(seed))
-        self._signs = 2 * label_bits(model.messages).astype(np.float32) - 1 if effort.code else None
         self._margins = np.zeros(0, np.float32)
         self._words = self._errors = 0
 
     @property
     def done(self) -> bool:
+        """Whether the effort has been made."""
         effort, batches = self._effort, len(self.tally.blocks.sizes)
         enough = self._errors >= effort.errors and batches >= _MIN_BATCHES
-        return (
-            enough
-            or self._words >= effort.max_words
-            or self.tally.frames_missed >= _HOPELESS_FRAMES * (1 + batches)
-        )
+        hopeless = self.tally.frames_missed >= _HOPELESS_FRAMES * (1 + batches)
+        return enough or hopeless or self._words >= effort.max_words
 
     def draw(self, symbols: int) -> np.ndarray:
         """Return the next messages. Batches start small, and grow with the count."""
-        size = min(
-            symbols // self.model.length,
-            max(8192, self._words // 4),
-            max(1, self._effort.max_words - self._words),
-        )
+        wanted = min(max(8192, self._words // 4), max(1, self._effort.max_words - self._words))
+        size = min(symbols // self.model.length, wanted)
         return self._rng.integers(self.model.messages, size=size, dtype=np.int32)
 
     def count(self, messages: np.ndarray, received: np.ndarray | None) -> None:
+        """Add one batch, or a missed frame if nothing was `received`."""
         model, tally, size = self.model, self.tally, len(messages)
         if received is None:
             tally.frames_missed += 1
@@ -67,26 +62,27 @@ class Run:
         wrong = wrong_bits(messages, model.decoder.decide(y))
         tally.blocks.add(len(wrong), len(wrong), size)
         self._words += size
-        if has_bits(model.messages):
+        if whole_bits := has_bits(model.messages):
             tally.bits.add(wrong.sum() / model.bits, np.square(wrong / model.bits).sum(), size)
         n0 = noise_hint(model, messages, y) if soft or self._effort.code else None
         if soft:
             terms = model.decoder.information(messages, y, model.sharpness(n0))
-            for counter, row in zip(
-                (tally.mi, tally.gmi), terms[: 1 + has_bits(model.messages)], strict=False
-            ):
+            for counter, row in ((tally.mi, terms[0]), (tally.gmi, terms[1]))[: 1 + whole_bits]:
                 counter.add(row.sum(dtype=float), np.square(row).sum(dtype=float), size)
-        if (code := self._effort.code) and self._signs is not None:
-            margins = np.concatenate(
-                [self._margins, (model.llr(y, n0) * self._signs[messages]).ravel()]
-            )
-            failed = code.failures(margins)
-            self._margins = margins[len(failed) * code.length :]
-            if len(failed):
-                tally.coded.add(failed.sum(), failed.sum(), len(failed))
-            self._errors += int(failed.sum())
+        if code := self._effort.code:
+            self._errors += self._count_coded(code, model.llr(y, n0), messages)
         else:
             self._errors += len(wrong)
+
+    def _count_coded(self, code: LdpcCode, llr: np.ndarray, messages: np.ndarray) -> int:
+        """Decode the blocks that these soft bits complete, and return how many fail."""
+        signs = 2 * label_bits(self.model.messages).astype(np.float32) - 1
+        margins = np.concatenate([self._margins, (llr * signs[messages]).ravel()])
+        failed = code.failures(margins)
+        self._margins = margins[len(failed) * code.length :]
+        if len(failed):
+            self.tally.coded.add(failed.sum(), failed.sum(), len(failed))
+        return int(failed.sum())
 
 
 def count_errors(
@@ -96,9 +92,8 @@ def count_errors(
     runs = [Run(model, effort, [*seed, index]) for index, model in enumerate(models)]
     while not all(run.done for run in runs):
         turns = [(run, run.draw(medium.symbols)) for _ in range(medium.batches) for run in runs]
-        answers = medium.send(
-            [run.model.codebook.take(messages, axis=0).ravel() for run, messages in turns]
-        )
+        words = (run.model.codebook.take(messages, axis=0) for run, messages in turns)
+        answers = medium.send([each.ravel() for each in words])
         for (run, messages), received in zip(turns, answers, strict=True):
             run.count(messages, received)
     return [run.tally for run in runs]

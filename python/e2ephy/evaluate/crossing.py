@@ -35,30 +35,30 @@ def crossing(points: Sequence[Point], key: str, target: float) -> Crossing | Non
                 math.log(p[f"{key}_interval"][1] / p[f"{key}_interval"][0]) / 3.92
                 for p in (left, right)
             )
-            return Crossing(
-                left["ebn0_db"] + share * span,
-                math.hypot((1 - share) * low, share * high) * span / fall,
-            )
+            stderr_db = math.hypot((1 - share) * low, share * high) * span / fall
+            return Crossing(left["ebn0_db"] + share * span, stderr_db)
     return None
 
 
 def find_crossing(measure: Measure, key: str, target: float, start_db: float) -> Crossing | None:
     """Bracket the crossing roughly, then count carefully on both sides. None if there is none."""
+
+    def rough(ebn0_db: float) -> float:
+        return _rate(measure(ebn0_db, False), key)
+
     low, high, step = round(start_db) - 1.0, round(start_db) + 1.0, 2.0
-    while _rate(measure(high, False), key) > target:
+    while rough(high) > target:
         low, high, step = high, high + step, 1.5 * step
         if high > HIGHEST_DB:
             return None
-    while _rate(measure(low, False), key) <= target:
+    while rough(low) <= target:
         low, high = low - 3, low
         if low < LOWEST_DB:
             return None
     # Over a fall of a factor of four or less, the logarithm of an error rate is nearly straight.
-    while high - low > 0.02 and (
-        high - low > 1 or _rate(measure(low, False), key) > 4 * _rate(measure(high, False), key)
-    ):
+    while high - low > 0.02 and (high - low > 1 or rough(low) > 4 * rough(high)):
         middle = (low + high) / 2
-        low, high = (middle, high) if _rate(measure(middle, False), key) > target else (low, middle)
+        low, high = (middle, high) if rough(middle) > target else (low, middle)
     points, step = [measure(low, True), measure(high, True)], high - low
     for _ in range(12):
         if found := crossing(points, key, target):
@@ -76,15 +76,10 @@ def gain(ours: Crossing | None, theirs: Crossing | None) -> dict[str, Any]:
     If only one design reaches the target there is no figure; if neither does, no outcome.
     """
     if ours is None or theirs is None:
-        return {
-            "outcome": "gain" if ours else "loss" if theirs else None,
-            "gain_db": None,
-            "interval_db": None,
-        }
-    difference, margin = (
-        theirs.ebn0_db - ours.ebn0_db,
-        1.96 * math.hypot(ours.stderr_db, theirs.stderr_db),
-    )
+        outcome = "gain" if ours else "loss" if theirs else None
+        return {"outcome": outcome, "gain_db": None, "interval_db": None}
+    difference = theirs.ebn0_db - ours.ebn0_db
+    margin = 1.96 * math.hypot(ours.stderr_db, theirs.stderr_db)
     outcome = "tie" if abs(difference) <= margin else "gain" if difference > 0 else "loss"
     return {
         "outcome": outcome,

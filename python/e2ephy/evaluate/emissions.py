@@ -11,6 +11,7 @@ from e2ephy.evaluate.media import ModemMedium
 from e2ephy.model.model import Model
 
 _SPS, _FRAMES = 8, 6
+_AMPLIFIER = {"saturation", "smoothness", "am_pm_rad"}
 
 
 def spectrum(samples: np.ndarray, size: int = 512) -> tuple[np.ndarray, np.ndarray]:
@@ -33,12 +34,9 @@ class Emissions:
 
 def emissions(model: Model, channel: ChannelSettings) -> Emissions:
     """Simulate the modem's frames through the amplifier of `channel`, with nothing else."""
-    messages = np.random.default_rng(0).integers(
-        model.messages, size=(_FRAMES, frame.PAYLOAD // model.length)
-    )
-    amplifier = ChannelSettings(
-        **channel.model_dump(include={"saturation", "smoothness", "am_pm_rad"})
-    )
+    shape = _FRAMES, frame.PAYLOAD // model.length
+    messages = np.random.default_rng(0).integers(model.messages, size=shape)
+    amplifier = ChannelSettings(**channel.model_dump(include=_AMPLIFIER))
     clean, amplified = (
         np.concatenate([medium.waveform(model.encode(row).ravel()) for row in messages])
         for medium in (ModemMedium(each, _SPS) for each in (ChannelSettings(), amplifier))
@@ -47,10 +45,5 @@ def emissions(model: Model, channel: ChannelSettings) -> Emissions:
     bands = np.rint(frequencies * _SPS / (1 + ROLLOFF))
     below, inside, above = (density[bands == band].sum() for band in (-1, 0, 1))
     papr = np.quantile(abs(clean) ** 2, 1 - 1e-4) / np.mean(abs(clean) ** 2)
-    aclr_db = float(10 * np.log10(inside / max(below, above)))
-    return Emissions(
-        float(10 * np.log10(papr)),
-        aclr_db,
-        frequencies * _SPS,
-        10 * np.log10(density / density.max()),
-    )
+    papr_db, aclr_db = (10 * np.log10([papr, inside / max(below, above)])).tolist()
+    return Emissions(papr_db, aclr_db, frequencies * _SPS, 10 * np.log10(density / density.max()))

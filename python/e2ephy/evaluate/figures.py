@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from e2ephy.errors import E2EError
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#882255")
+DUST = {"s": 1.5, "linewidths": 0, "rasterized": True}  # for scatter plots of many samples
 _FORMATS = (".png", ".pdf", ".svg")
 
 

@@ -14,6 +14,29 @@ _ITERATIONS = 30
 _MAX_BYTES = 2**25
 
 
+def _locate(source: str) -> Path:
+    if source != GR_FEC:
+        return Path(source).expanduser()
+    for prefix in (sys.prefix, "/usr", "/usr/local"):
+        if (path := Path(prefix, _GR_FEC_FILE)).is_file():
+            return path
+    raise E2EError("it comes with GNU Radio, which is not installed; give an alist file")
+
+
+def _read_alist(path: Path) -> tuple[int, list[list[int]]]:
+    """Return a code's length, and the bits in each of its checks."""
+    with path.open(encoding="utf-8-sig") as file:
+        lines = [line.split() for line in file.readlines(_MAX_BYTES) if line.strip()]
+    if len(lines) < 4 or len(lines[0]) != 2 or not all(map(str.isdigit, lines[0])):
+        raise E2EError("expected an alist file, which starts with its length and count of checks")
+    length, checks = map(int, lines[0])
+    members = [[int(bit) - 1 for bit in line if int(bit)] for line in lines[4 + length :]]
+    inside = all(row and min(row) >= 0 and max(row) < length for row in members)
+    if not (inside and 0 < len(members) == checks < length):
+        raise E2EError(f"it does not list {checks} checks on {length} bits, as its first line says")
+    return length, members
+
+
 class LdpcCode:
     """Counts block errors under belief propagation.
 
@@ -22,40 +45,14 @@ class LdpcCode:
     """
 
     def __init__(self, source: str) -> None:
-        installed = (Path(prefix, _GR_FEC_FILE) for prefix in (sys.prefix, "/usr", "/usr/local"))
-        path = (
-            next(filter(Path.is_file, installed), None)
-            if source == GR_FEC
-            else Path(source).expanduser()
-        )
-        if path is None:
-            raise E2EError(
-                "gr-fec's LDPC code comes with GNU Radio, which is not installed; give an "
-                "alist file"
-            )
         try:
-            with path.open(encoding="utf-8-sig") as file:
-                rows = [
-                    [int(cell) for cell in line.split()]
-                    for line in file.readlines(_MAX_BYTES)
-                    if line.strip()
-                ]
-            self.length, checks = rows[0]
-            members = [[bit - 1 for bit in row if bit] for row in rows[4 + self.length :]]
-            self._members = np.concatenate(members)
-            if (
-                len(members) != checks
-                or not 0 < checks < self.length
-                or not 0 <= self._members.min() <= self._members.max() < self.length
-            ):
-                raise ValueError(f"it lists {len(members)} checks on {self.length} bits")
-        except (OSError, ValueError, IndexError) as error:
-            raise E2EError(
-                f"cannot read the LDPC code {source!r} as an alist file: {error}"
-            ) from None
+            self.length, members = _read_alist(_locate(source))
+        except (OSError, ValueError) as error:
+            raise E2EError(f"cannot read the LDPC code {source!r}: {error}") from None
+        self._members = np.concatenate(members)
         self._starts = np.cumsum([0, *map(len, members)])
         self._order = np.random.default_rng(0).permutation(self.length)
-        self.rate = 1 - checks / self.length
+        self.rate = 1 - len(members) / self.length
 
     def failures(self, margins: np.ndarray) -> np.ndarray:
         """Return whether each whole block fails, given soft bits that are positive where right."""

@@ -75,10 +75,7 @@ class ModemMedium:
         """Return the samples that arrive while one more frame is sent."""
         header = Header(1, self._number, PROBE_MODEL, Kind.PROBE)
         self._number += 1
-        body = frame.assemble(
-            frame.known_symbols(header.symbols(), header.number), np.resize(payload, frame.PAYLOAD)
-        )
-        return self._simulator(self._shaper.shape(body))
+        return self._simulator(self._shaper.shape(header, np.resize(payload, frame.PAYLOAD)))
 
     def send(self, batches: Sequence[np.ndarray]) -> list[np.ndarray | None]:
         """Return what arrives of each batch. Spare frames push the last one through."""

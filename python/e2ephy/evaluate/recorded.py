@@ -21,10 +21,8 @@ def score_recording(model: Model, capture: Capture) -> Tally:
             y = Equaliser.from_json(model.origin["equaliser"]).transfer(pairs)
         level = np.sqrt(np.mean(abs(model.codebook) ** 2))
         x, y = level * x, level * y
-    x, y = (
-        each[: len(each) // model.length * model.length].reshape(-1, model.length)
-        for each in (x, y)
-    )
+    whole = len(x) // model.length * model.length
+    x, y = x[:whole].reshape(-1, model.length), y[:whole].reshape(-1, model.length)
     run, messages = Run(model, Effort(soft_words=len(x)), [0]), nearest_messages(model.codebook, x)
     for rows in np.array_split(np.arange(len(x)), min(_STRETCHES, len(x))):
         run.count(messages[rows], y[rows])

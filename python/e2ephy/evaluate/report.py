@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
@@ -17,7 +17,7 @@ class Section:
 
     title: str
     text: str
-    table: Sequence[Sequence[Any]] = field(default_factory=tuple)
+    table: Sequence[Sequence[Any]] = ()
     figure: Figure | None = None
 
 
@@ -25,8 +25,5 @@ def page(title: str, verdict: Sequence[str], sections: Sequence[Section]) -> byt
     """Return the page. The lines of the `verdict` come first."""
     environment = Environment(loader=PackageLoader("e2ephy.evaluate", "."), autoescape=True)
     environment.filters["png"] = lambda figure: base64.b64encode(render(figure)).decode()
-    return (
-        environment.get_template("report.html")
-        .render(title=title, verdict=verdict, sections=sections)
-        .encode()
-    )
+    template = environment.get_template("report.html")
+    return template.render(title=title, verdict=verdict, sections=sections).encode()

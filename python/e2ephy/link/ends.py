@@ -5,12 +5,14 @@ import secrets
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from e2ephy.errors import E2EError
 from e2ephy.model.model import Model
 from e2ephy.model.power import check_power
+from e2ephy.model.sizes import Sizes, check_size
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import (
     Figures,
@@ -29,8 +31,8 @@ _WAITING_PROBES = 64
 _FRAME_POWER_SLACK = 2.0  # a frame is a random draw of codewords, so its own mean may pass 1
 _log = logging.getLogger("e2ephy")
 
-Accept = Callable[[Model], None]
-"""Called with each model that the collector offers. It raises `E2EError` to refuse it."""
+Notify = Callable[[Model], object]
+"""Called with each model that an end takes, before the collector hears of it."""
 
 
 class RecentModels:
@@ -47,14 +49,22 @@ class RecentModels:
 
 
 class End(ABC):
-    """Without an address, it opens no socket."""
+    """Without an address, it opens no socket.
 
-    def __init__(self, address: Address | None, accept: Accept) -> None:
+    Args:
+        takes: Which models may follow the first one, `model`. It refuses the rest.
+    """
+
+    def __init__(self, model: Model, address: Address | None, takes: Sizes, notify: Notify) -> None:
         self._peer = Peer(address, self._status, self._handle) if address else None
-        self._accept = accept
+        self._first, self._takes, self._notify = model, takes, notify
+        self._check(model)
         self._refused: int | None = None
         self._reason = ""
         self.figures: Figures = {}
+
+    def _check(self, model: Model) -> None:
+        check_size(self._takes, model.codebook.shape, self._first.codebook.shape)
 
     def start(self) -> None:
         """Connect to the collector, in the background."""
@@ -69,9 +79,18 @@ class End(ABC):
     @abstractmethod
     def _status(self) -> Message: ...
 
-    @abstractmethod
+    def _shared_status(self) -> dict[str, Any]:
+        return {
+            "refused": self._refused,
+            "reason": self._reason,
+            "dropped": self._peer.dropped if self._peer else 0,
+            "figures": dict(self.figures),
+        }
+
     def take(self, model: Model) -> None:
         """Start to use or hold `model`, or raise if this end cannot."""
+        self._check(model)
+        self._notify(model)
 
     def _handle(self, message: Message) -> None:
         if isinstance(message, ModelFile):
@@ -80,11 +99,8 @@ class End(ABC):
                 self.take(model)
             except E2EError as error:
                 self._refused, self._reason = model.id, str(error)
-            self._changed()
-
-    def _changed(self) -> None:
-        if self._peer:
-            self._peer.beat_now()
+            if self._peer:
+                self._peer.beat_now()
 
     def _send(self, message: Message) -> None:
         if self._peer:
@@ -98,16 +114,16 @@ class SendingEnd(End):
         self,
         model: Model,
         address: Address | None,
-        accept: Accept,
+        takes: Sizes,
         probe_symbols: int,
         probe_share: float,
         coded: bool = False,
+        notify: Notify = lambda _: None,
     ) -> None:
         if not 0 < probe_share < 1:
             raise E2EError(f"probe_share is {probe_share!r}; expected a share above 0 and below 1")
-        super().__init__(address, accept)
-        self.model, self._first_model = model, model.id
-        self.run = secrets.randbits(32)
+        super().__init__(model, address, takes, notify)
+        self.model, self.run = model, secrets.randbits(32)
         self._probe_symbols, self._share, self._coded = probe_symbols, probe_share, coded
         self._probes: deque[Probe] = deque(maxlen=_WAITING_PROBES)
         self._credit = 0.0
@@ -121,7 +137,7 @@ class SendingEnd(End):
 
     def take(self, model: Model) -> None:
         """Send with `model` from the next frame on."""
-        self._accept(model)
+        super().take(model)
         self.model = model
 
     def next_probe(self, number: int, has_data: bool) -> np.ndarray | None:
@@ -139,22 +155,19 @@ class SendingEnd(End):
     def _status(self) -> Message:
         return TransmitterStatus(
             model=self.model.id,
-            first_model=self._first_model,
+            first_model=self._first.id,
             probe_symbols=self._probe_symbols,
             probes_waiting=len(self._probes),
             coded=self._coded,
-            refused=self._refused,
-            reason=self._reason,
-            figures=dict(self.figures),
+            takes=self._takes,
+            **self._shared_status(),
         )
 
     def _handle(self, message: Message) -> None:
         if isinstance(message, Probe):
-            if len(message.symbols) != self._probe_symbols:
-                raise E2EError(
-                    f"a probe has {len(message.symbols)} symbols, not {self._probe_symbols}"
-                )
             symbols = message.symbols[:, None]
+            if len(symbols) != self._probe_symbols:
+                raise E2EError(f"a probe has {len(symbols)} symbols, not {self._probe_symbols}")
             check_power(symbols, "average", "a probe", _FRAME_POWER_SLACK)
             self._probes.append(message)
             self.on_probe()
@@ -167,18 +180,16 @@ class SendingEnd(End):
 class ReceivingEnd(End):
     """The recent models, and the count of frames by what became of them."""
 
-    def __init__(self, model: Model, address: Address | None, accept: Accept) -> None:
-        super().__init__(address, accept)
+    def __init__(self, model: Model, address: Address | None, takes: Sizes, notify: Notify) -> None:
+        super().__init__(model, address, takes, notify)
         self._models = RecentModels(model)
         self._unknown: int | None = None
         self.hearing = False
-        self.figures = dict.fromkeys(
-            ("frames_good", "frames_bad", "frames_lost", "probe_frames"), 0
-        )
+        self.figures = {"frames_good": 0, "frames_bad": 0, "frames_lost": 0, "probe_frames": 0}
 
     def take(self, model: Model) -> None:
         """Be ready for frames that were sent with `model`."""
-        self._accept(model)
+        super().take(model)
         self._models.add(model)
 
     def count(self, figure: str, amount: int = 1) -> None:
@@ -204,10 +215,5 @@ class ReceivingEnd(End):
             self._send(Samples(kind="received", run=run, frame=number, body=symbol_bytes(symbols)))
 
     def _status(self) -> Message:
-        return ReceiverStatus(
-            holds=list(self._models.by_id),
-            hearing=self.hearing,
-            refused=self._refused,
-            reason=self._reason,
-            figures=dict(self.figures),
-        )
+        holds = list(self._models.by_id)
+        return ReceiverStatus(holds=holds, hearing=self.hearing, **self._shared_status())

@@ -15,17 +15,12 @@ from e2ephy.dsp.pulse import Shaper
 from e2ephy.link.ends import ReceivingEnd, SendingEnd
 from e2ephy.link.pdus import PduAssembler, PduQueue
 from e2ephy.model.classical import classical
-from e2ephy.model.labels import bits_per_message
+from e2ephy.model.decoder import Decoder
 from e2ephy.model.model import Model
 from e2ephy.transport.address import Address
 
 
-def _must_carry_bits(model: Model) -> None:
-    bits_per_message(model.messages)
-
-
 def _prepare_to_decode(model: Model) -> None:
-    _must_carry_bits(model)
     model.decode(model.codebook)  # builds its tables now, and not when its first frame is waiting
 
 
@@ -44,10 +39,7 @@ class Transmitter:
         address: Address | None = None,
         probe_share: float = 0.25,
     ) -> None:
-        _must_carry_bits(model)
-        self.end = SendingEnd(
-            model, address, _must_carry_bits, frame.PAYLOAD, probe_share, bool(code)
-        )
+        self.end = SendingEnd(model, address, "bits", frame.PAYLOAD, probe_share, bool(code))
         self.pdus = PduQueue()
         self.number = 0
         """The next frame's number."""
@@ -71,8 +63,7 @@ class Transmitter:
             header = Header(self.end.run, number, model.id, kind, bool(self._code), len(data))
             payload, self._last_kind = model.codebook.take(layout.pack(header, data), axis=0), kind
         self.end.figures["frames"] = self.number
-        known = frame.known_symbols(header.symbols(), number)
-        return self._shaper.shape(frame.assemble(known, payload)), taken
+        return self._shaper.shape(header, payload), taken
 
 
 @dataclass
@@ -97,8 +88,8 @@ class Receiver:
     def __init__(
         self, model: Model, sps: int, code: Code | None = None, address: Address | None = None
     ) -> None:
+        self.end = ReceivingEnd(model, address, "bits", _prepare_to_decode)
         _prepare_to_decode(model)
-        self.end = ReceivingEnd(model, address, _prepare_to_decode)
         self.end.figures |= {"bytes": 0, "swaps": 0}
         self.end.figures |= dict.fromkeys(("snr_db", "frequency_offset", "clock_ppm"))
         self._demodulator, self._code = Demodulator(sps), code
@@ -170,10 +161,16 @@ class Receiver:
 
 
 @cache
+def warm_up_transmitter() -> np.ndarray:
+    """Compile or load the kernels now, and not while a radio runs dry. Return two frames."""
+    sender = Transmitter(classical("qam4"), 2)
+    return np.concatenate([sender.next_frame(np.zeros(1, np.uint8))[0] for _ in range(2)])
+
+
+@cache
 def warm_up() -> None:
-    """Compile or load the kernels now, and not while a radio's buffer overflows."""
-    model = classical("qam4")
-    sender, receiver = Transmitter(model, 2), Receiver(model, 2)
-    frames = [sender.next_frame(np.zeros(1, np.uint8))[0] for _ in range(2)]
-    receiver.push(np.concatenate(frames), soft=True)
+    """Do the same for both halves of the modem."""
+    Receiver(classical("qam4"), 2).push(warm_up_transmitter(), soft=True)
     read_header(np.zeros(frame.HEADER, np.complex64))
+    # A learned model may need kernels that QAM does not: the grid, and pooling over parts.
+    Decoder(np.zeros((64, 2, 6), np.float32), np.ones(3, np.float32)).decide(np.zeros((1, 1)))

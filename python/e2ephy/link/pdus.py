@@ -46,9 +46,8 @@ class PduQueue:
                 packet = self._packets[0]
                 piece = packet[self._sent : self._sent + room]
                 last = self._sent + len(piece) == len(packet)
-                data += (_FIRST * (not self._sent) | _LAST * last | len(piece)).to_bytes(
-                    2, "big"
-                ) + piece
+                prefix = _FIRST * (not self._sent) | _LAST * last | len(piece)
+                data += prefix.to_bytes(_PREFIX, "big") + piece
                 self._sent = 0 if last else self._sent + len(piece)
                 if last:
                     self._queued -= len(self._packets.popleft()) + _BOOKKEEPING

@@ -4,7 +4,7 @@ Each packet has an identity: its number, and the id of its model, which is 0 for
 Either the user's modem carries the two, or the taps put a frame header `inline` with the symbols.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +12,10 @@ import numpy as np
 from e2ephy.dsp.frame import HEADER
 from e2ephy.dsp.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind, read_header
 from e2ephy.errors import E2EError
-from e2ephy.link.ends import Accept, ReceivingEnd, SendingEnd
+from e2ephy.link.ends import Notify, ReceivingEnd, SendingEnd
 from e2ephy.model.model import Model
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import MAX_PROBE_SYMBOLS
-
-Announce = Callable[[Model], None]
 
 
 class Packet(NamedTuple):
@@ -28,23 +26,6 @@ class Packet(NamedTuple):
     model_id: int | None = None
 
 
-def check_same_shape(model: Model, first: Model) -> None:
-    """Raise unless `model` can take the place of `first` in a symbol-level block."""
-    if model.codebook.shape != first.codebook.shape:
-        raise E2EError(
-            f"it has {model.messages} messages of length {model.length}, and the flowgraph was "
-            f"built for {first.messages} of length {first.length}"
-        )
-
-
-def _announcing(first: Model, announce: Announce) -> Accept:
-    def accept(model: Model) -> None:
-        check_same_shape(model, first)
-        announce(model)
-
-    return accept
-
-
 class SentTap:
     """Numbers the user's packets, and slips packets of probes in between them."""
 
@@ -52,7 +33,7 @@ class SentTap:
         self,
         model: Model,
         address: Address | None,
-        announce: Announce,
+        announce: Notify,
         probe_symbols: int,
         probe_share: float,
         inline: bool,
@@ -63,7 +44,7 @@ class SentTap:
                 f"{MAX_PROBE_SYMBOLS}"
             )
         self.end = SendingEnd(
-            model, address, _announcing(model, announce), int(probe_symbols), probe_share
+            model, address, "same", int(probe_symbols), probe_share, notify=announce
         )
         if not inline:
             self.end.run = 0  # no tag carries it
@@ -82,9 +63,8 @@ class SentTap:
     def _identified(self, symbols: np.ndarray, model_id: int, kind: Kind) -> Packet:
         number, self._number = self._number, (self._number + 1) % NUMBER_MODULUS
         if self._inline:
-            symbols = np.concatenate(
-                [Header(self.end.run, number, model_id, kind).symbols(), symbols]
-            )
+            header = Header(self.end.run, number, model_id, kind)
+            symbols = np.concatenate([header.symbols(), symbols])
         return Packet(symbols, number, model_id)
 
 
@@ -92,9 +72,9 @@ class ReceivedTap:
     """Takes the packets of probes out again, and those that no model here can decode."""
 
     def __init__(
-        self, model: Model, address: Address | None, announce: Announce, inline: bool
+        self, model: Model, address: Address | None, announce: Notify, inline: bool
     ) -> None:
-        self.end = ReceivingEnd(model, address, _announcing(model, announce))
+        self.end = ReceivingEnd(model, address, "same", announce)
         self._inline = inline
         self._last: int | None = None
 

@@ -9,12 +9,12 @@ import numpy as np
 from e2ephy.model.decoder import Decoder
 from e2ephy.model.labels import bits_per_message, gray_positions, label_bits
 from e2ephy.model.model import Model
-from e2ephy.model.power import Constraint
+from e2ephy.model.power import Constraint, at_unit_power
 
 
 def _unit_power(points: np.ndarray) -> np.ndarray:
     # Rounding makes the bytes, and so the model id, the same with any maths library.
-    return np.round(points / np.sqrt(np.mean(abs(points) ** 2)), 9) + 0.0
+    return np.round(at_unit_power(points), 9) + 0.0
 
 
 def qam(messages: int) -> np.ndarray:
@@ -55,9 +55,10 @@ def repeated(name: str, times: int) -> np.ndarray:
     return np.tile(DESIGNS[name]()[:, None], times)
 
 
-def side_by_side(points: int, uses: int) -> np.ndarray:
-    """Return uncoded QAM as a block code: its own bits in each of several `uses`."""
-    return np.stack(np.meshgrid(*[qam(points)] * uses, indexing="ij"), -1).reshape(-1, uses)
+def side_by_side(*bits: int) -> np.ndarray:
+    """Return uncoded QAM as a block code, with so many `bits` in each channel use."""
+    planes = [qam(2**count) if count else np.zeros(1, complex) for count in bits]
+    return np.stack(np.meshgrid(*planes, indexing="ij"), -1).reshape(-1, len(bits))
 
 
 # DVB-S2's constellations for code rate 3/4: each label's ring, and its angle in steps of 7.5°.
@@ -77,7 +78,7 @@ DESIGNS: dict[str, Callable[[], np.ndarray]] = {
 }
 DESIGNS |= {f"{name}x{n}": partial(repeated, name, n) for name in DESIGNS for n in range(2, 9)}
 DESIGNS |= {
-    f"qam{2**b}^{n}": partial(side_by_side, 2**b, n)
+    f"qam{2**b}^{n}": partial(side_by_side, *[b] * n)
     for n in range(2, 9)
     for b in range(1, 12 // n + 1)
 }
@@ -96,6 +97,5 @@ def with_nearest_point_decoder(
 def classical(name: str) -> Model:
     """Return one of the `DESIGNS`."""
     points = DESIGNS[name]()
-    return with_nearest_point_decoder(
-        points.reshape(len(points), -1), {"method": "classical", "name": name}
-    )
+    origin = {"method": "classical", "name": name}
+    return with_nearest_point_decoder(points.reshape(len(points), -1), origin)

@@ -8,7 +8,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from e2ephy.errors import E2EError
+from e2ephy.errors import E2EError, check_version
 
 FORMAT = "gr-e2e model"
 FORMAT_VERSION = 1
@@ -41,11 +41,7 @@ def unpack(data: bytes) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     metadata = header.get("__metadata__") or {}
     if metadata.pop("format", None) != FORMAT:
         raise E2EError("it is a safetensors file, but not a gr-e2e model")
-    if (version := metadata.pop("format_version", None)) != str(FORMAT_VERSION):
-        raise E2EError(
-            f"it has format version {version}, and this release reads version {FORMAT_VERSION}; "
-            "upgrade gr-e2e"
-        )
+    check_version("it", metadata.pop("format_version", None), FORMAT_VERSION)
     if sorted(tensors) != list(TENSORS) or any(t.dtype != np.float32 for t in tensors.values()):
         raise E2EError(f"it is damaged: expected the float32 tensors {', '.join(TENSORS)}")
     if metadata.pop("sha256", None) != digest(tensors):

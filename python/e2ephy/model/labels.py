@@ -23,6 +23,11 @@ def label_bits(messages: int) -> np.ndarray:
     return ((np.arange(messages)[:, None] >> shifts) & 1).astype(np.uint8)
 
 
+def share_out(bits: int, parts: int) -> list[int]:
+    """Return how many of `bits` each of `parts` gets, as evenly as can be, the most first."""
+    return [bits // parts + (index < bits % parts) for index in range(parts)]
+
+
 def gray_positions(count: int) -> np.ndarray:
     """Return the place of each label along a line on which neighbours differ in one bit."""
     places = np.arange(count)

@@ -40,9 +40,8 @@ class Model:
     def __post_init__(self) -> None:
         codebook = np.array(self.codebook, dtype=np.complex64, order="C")
         object.__setattr__(self, "codebook", codebook)
-        if codebook.ndim != 2 or not (
-            2 <= self.messages <= MAX_MESSAGES and 1 <= self.length <= MAX_LENGTH
-        ):
+        messages, length = codebook.shape if codebook.ndim == 2 else (0, 0)
+        if not (2 <= messages <= MAX_MESSAGES and 1 <= length <= MAX_LENGTH):
             raise E2EError(
                 f"the codebook is shaped {codebook.shape}; expected (M, n) with M from 2 to "
                 f"{MAX_MESSAGES} and n from 1 to {MAX_LENGTH}"
@@ -135,9 +134,8 @@ class Model:
         ):
             raise E2EError("it is damaged: its codebook, origin or n0 has the wrong form")
         decoder = Decoder(tensors["decoder.weights"], tensors["decoder.affine"])
-        return cls(
-            pairs.view(np.complex64)[..., 0], decoder, facts.get("constraint", ""), origin, n0
-        )
+        codebook = pairs.view(np.complex64)[..., 0]
+        return cls(codebook, decoder, facts.get("constraint", ""), origin, n0)
 
     def _tensors(self) -> dict[str, np.ndarray]:
         return {

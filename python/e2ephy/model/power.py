@@ -23,6 +23,11 @@ def held_power(x: np.ndarray, constraint: Constraint) -> np.ndarray:
     return each.mean(axis=1 if constraint == "codeword" else None, keepdims=True)
 
 
+def at_unit_power(x: np.ndarray) -> np.ndarray:
+    """Return `x` scaled to a mean |x|^2 of 1."""
+    return x / np.sqrt(np.mean(abs(x) ** 2))
+
+
 def backoff_db(x: np.ndarray, constraint: Constraint) -> float:
     """Return how far `x` (N, n) stays below the power that `constraint` allows."""
     return max(0.0, round(-10 * float(np.log10(held_power(x, constraint).max())), 2))

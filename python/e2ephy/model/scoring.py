@@ -8,7 +8,9 @@ import numpy as np
 from e2ephy.errors import E2EError
 from e2ephy.model.decoder import Decoder
 from e2ephy.model.labels import has_bits, label_bits
-from e2ephy.model.model import Model
+from e2ephy.model.model import MAX_MESSAGES, Model
+
+_ONES = label_bits(MAX_MESSAGES).sum(1, dtype=np.uint8)
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,13 @@ class Score:
 def nearest_messages(codebook: np.ndarray, x: np.ndarray) -> np.ndarray:
     """Return the message of each sent word in `x` (N, n), which must be codewords."""
     messages = Decoder.nearest_point(codebook, 1.0).decide(x)
-    if (error := np.quantile(abs(x - codebook[messages]), 0.99)) > 0.1 * math.sqrt(
-        1 / len(codebook)
-    ) + 0.02:
+    error = np.quantile(abs(x - codebook[messages]), 0.99)
+    if error > 0.02 + 0.1 / math.sqrt(len(codebook)):
         raise E2EError(
             "the sent recording does not hold this model's codewords: its symbols are up to "
             f"{error:.2f} away"
         )
     return messages
-
-
-_ONES = label_bits(4096).sum(1, dtype=np.uint8)
 
 
 def wrong_bits(sent: np.ndarray, decided: np.ndarray) -> np.ndarray:

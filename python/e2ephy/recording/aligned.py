@@ -46,50 +46,55 @@ class Aligned:
 
 
 def _blocks(product: np.ndarray, size: int) -> np.ndarray:
-    return np.add.reduceat(
-        product, np.arange(0, max(1, len(product) - size // 2), size), dtype=complex
-    )
+    """Return the sums of `product` over blocks of `size`. A short last one joins its neighbour."""
+    starts = np.arange(0, max(1, len(product) - size // 2), size)
+    return np.add.reduceat(product, starts, dtype=complex)
 
 
-def settle(x: np.ndarray, raw: np.ndarray, first: int, match: Match, size: int) -> Aligned:
-    """Take out the carrier, fractional delay and gain. `raw` starts at sample `first`."""
-    level = float(np.sqrt(np.mean(abs(x) ** 2, dtype=float)))
-    x, time = x / np.float32(level), np.arange(len(x))
-    steady = raw - np.complex64(raw.mean(dtype=complex))
-    product = steady * (x - x.mean()).conj() * phasors(-match.frequency * time)
-    step = max(1, len(x) // 2**14)
-    frequency = match.frequency + tone(_blocks(product, step))[0] / step
+def _carrier(
+    x: np.ndarray, steady: np.ndarray, guess: float, size: int
+) -> tuple[float, np.ndarray]:
+    """Return the frequency offset, and the carrier's phasors with any wander between blocks."""
+    time, step = np.arange(len(x)), max(1, len(x) // 2**14)
+    product = steady * (x - x.mean()).conj() * phasors(-guess * time)
+    frequency = guess + tone(_blocks(product, step))[0] / step
     frequency = frequency if abs(frequency) * len(x) > 0.01 else 0.0
     turn = phasors(frequency * time)
     sums = _blocks(steady * x.conj() * turn.conj(), size)
     wander = np.unwrap(np.angle(sums * sums.sum().conjugate()))
     if len(sums) > 3 and wander.std() > max(0.03, 2 * np.diff(wander).std()):
         turn *= phasors(np.interp(time, (np.arange(len(sums)) + 0.5) * size, wander) / (2 * np.pi))
-    rows, y = slice(2**17), raw * turn.conj()
-    plain = (steady * turn.conj())[rows]
-    lag, rails = (
-        fine_peak(plain, x[rows])[0],
-        [fine_peak(plain, rail[rows])[0] for rail in (x.real, x.imag)],
-    )
+    return float(frequency), turn
+
+
+def _lag(x: np.ndarray, y: np.ndarray, strength: float) -> float:
+    """Return the few samples by which `y` still lags: a fraction, or else a whole number."""
+    lag, i_lag, q_lag = (fine_peak(y, part)[0] for part in (x, x.real, x.imag))
     # If I and Q have different delays, no fraction is the delay of both.
-    if abs(lag) < 0.02 or (abs(rails[0] - rails[1]) > _SKEWED_SAMPLES and match.strength > 0.2):
-        lag = max(range(-3, 4), key=lambda whole: abs(np.vdot(x[rows], np.roll(plain, -whole))))
-    rails_seen = abs(raw.view(np.float32))
-    clipped = float(np.mean(rails_seen >= 0.999 * rails_seen.max()))
-    if lag:
+    if abs(lag) < 0.02 or (abs(i_lag - q_lag) > _SKEWED_SAMPLES and strength > 0.2):
+        return max(range(-3, 4), key=lambda whole: abs(np.vdot(x, np.roll(y, -whole))))
+    return lag
+
+
+def settle(x: np.ndarray, raw: np.ndarray, first: int, match: Match, size: int) -> Aligned:
+    """Take out the carrier, fractional delay and gain. `raw` starts at sample `first`."""
+    level = float(np.sqrt(np.mean(abs(x) ** 2, dtype=float)))
+    x, steady = x / np.float32(level), raw - np.complex64(raw.mean(dtype=complex))
+    frequency, turn = _carrier(x, steady, match.frequency, size)
+    y, rows = raw * turn.conj(), slice(2**17)
+    if lag := _lag(x[rows], steady[rows] * turn[rows].conj(), match.strength):
         count = fft.next_fast_len(len(y) + 64)
         y = fft.ifft(fft.fft(y, count) * phasors(fft.fftfreq(count) * lag))[: len(y)]
         turn *= np.complex64(np.exp(2j * np.pi * frequency * lag))
-    spread = x - x.mean()
+    spread, rails = x - x.mean(), abs(raw.view(np.float32))
     gain = complex(np.sum(spread.conj() * y, dtype=complex) / np.sum(abs(spread) ** 2, dtype=float))
-    at_start = gain / level * np.exp(-2j * np.pi * frequency * first)
     return Aligned(
         x,
         y / np.complex64(gain),
-        turn * np.complex64(gain),
-        complex(at_start),
-        lag,
-        float(frequency),
+        carrier=turn * np.complex64(gain),
+        gain=complex(gain / level * np.exp(-2j * np.pi * frequency * first)),
+        delay_samples=lag,
+        frequency_offset=frequency,
         swapped=match.swapped,
-        clipped=clipped,
+        clipped=float(np.mean(rails >= 0.999 * rails.max())),
     )

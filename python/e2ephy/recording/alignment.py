@@ -37,10 +37,9 @@ def _cyclic(column: Column, start: int, stop: int) -> np.ndarray:
     if column.size <= MAX_PAIRS:
         return column.head(MAX_PAIRS).take(np.arange(start, stop), mode="wrap")
     start, stop = start % column.size, start % column.size + stop - start
-    pieces = [column.read(start, min(stop, column.size))]
-    return np.concatenate(
-        pieces + ([column.read(0, stop - column.size)] if stop > column.size else [])
-    )
+    if stop <= column.size:
+        return column.read(start, stop)
+    return np.concatenate([column.read(start, column.size), column.read(0, stop - column.size)])
 
 
 def _follow(sent: Column, received: Column, match: Match) -> Aligned | None:
@@ -55,9 +54,8 @@ def _follow(sent: Column, received: Column, match: Match) -> Aligned | None:
     turn = phasors(match.frequency * np.arange(len(raw)))
     size = int(np.clip(_BLOCK_SNR / match.strength, 4096, 2**15))
     size = min(size, max(MIN_OVERLAP, min(sent.size, len(raw)) // 2))
-    blocks, lags = _track(
-        centred(raw) * turn.conj(), centred(x), size, anchor - first, match.strength
-    )
+    steady = centred(raw) * turn.conj()
+    blocks, lags = _track(steady, centred(x), size, anchor - first, match.strength)
     if not len(blocks):
         return None
     origin = match.lag - first  # where in `raw` the sent file begins
@@ -92,16 +90,11 @@ def _extent(
     """
     start, stop = blocks[0] * size, (blocks[-1] + 1) * size
     stop = total if stop + size > total else stop
-    edges = origin + period * np.arange(
-        (start - origin) // period - 1, (stop - origin) // period + 3
-    )
-    starts = (
-        e for e in edges if e >= 0 and abs(e - start) < 1.25 * size and (start or e < period / 2)
-    )
+    playings = np.arange((start - origin) // period - 1, (stop - origin) // period + 3)
+    edges, near = origin + period * playings, 1.25 * size
+    starts = (e for e in edges if e >= 0 and abs(e - start) < near and (start or e < period / 2))
     start = next(starts, start)
-    stop = next(
-        (e for e in edges[::-1] if start < e <= total and abs(e - stop) < 1.25 * size), stop
-    )
+    stop = next((e for e in edges[::-1] if start < e <= total and abs(e - stop) < near), stop)
     begins = max(e for e in edges if e <= start)
     if begins < start and stop - start > 1.05 * period:
         begins += period  # a looped file's delay is to its first whole playing
@@ -122,9 +115,8 @@ def _track(
         power, energy = float(np.vdot(own, own).real), float(np.vdot(seen, seen).real)
         if power < 0.01 * size:  # a pause in the sent file says nothing either way
             return guess
-        return (
-            whole + lag if abs(gain) ** 2 * power > max(strength / 6, 12 / size) * energy else None
-        )
+        agrees = abs(gain) ** 2 * power > max(strength / 6, 12 / size) * energy
+        return whole + lag if agrees else None
 
     near = range(min(anchor // size, count - 1), min((anchor + 2**15) // size + 1, count))
     centre = next((block for block in near if look(block, 0.0) is not None), None)

@@ -9,13 +9,7 @@ import numpy as np
 
 from e2ephy.errors import E2EError
 
-_RAILS = (
-    ("i", "q"),
-    ("re", "im"),
-    ("real", "imag"),
-    ("real", "imaginary"),
-    ("inphase", "quadrature"),
-)
+_Q_FOR_I = {"i": ["q"], "re": ["im"], "real": ["imag", "imaginary"], "inphase": ["quadrature"]}
 
 
 @dataclass(frozen=True)
@@ -30,12 +24,8 @@ class Column:
     @classmethod
     def of(cls, name: str, values: np.ndarray) -> "Column":
         """Wrap a 1-D array, which may be memory-mapped."""
-        return cls(
-            name,
-            len(values),
-            values.dtype.kind == "c",
-            lambda start, stop: full_scale(values[start:stop]),
-        )
+        is_complex = values.dtype.kind == "c"
+        return cls(name, len(values), is_complex, lambda a, b: full_scale(values[a:b]))
 
     def head(self, count: int) -> np.ndarray:
         """Return at most the first `count` values."""
@@ -63,11 +53,8 @@ def joined(name: str, real: Column, imag: Column) -> Column:
 
 def _words(name: str) -> list[str]:
     """Split "Tx_I (V)" or "txI" into ["tx", "i"]."""
-    bare = re.sub(
-        r"(?i)in[-_ ]phase",
-        "inphase",
-        re.sub(r"\s*[(\[]\w{1,4}[)\]]$", "", name) if " " in name else name,
-    )
+    without_unit = re.sub(r"\s*[(\[]\w{1,4}[)\]]$", "", name) if " " in name else name
+    bare = re.sub(r"(?i)in[-_ ]phase", "inphase", without_unit)
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", bare)]
 
 
@@ -87,21 +74,15 @@ class Contents:
     def signals(self) -> list[Column]:
         """Return the complex signals: complex columns, and real ones that belong together."""
         found = [column for column in self.columns if column.is_complex]
-        real = {
-            tuple(_words(column.name)): column for column in self.columns if not column.is_complex
-        }
+        real = {tuple(_words(each.name)): each for each in self.columns if not each.is_complex}
         for words, column in real.items():
             for place, word in enumerate(words):
-                for partner in (q for i, q in _RAILS if i == word):
+                for partner in _Q_FOR_I.get(word, ()):
                     if other := real.get((*words[:place], partner, *words[place + 1 :])):
                         stem = "_".join(words[:place] + words[place + 1 :])
                         found.append(joined(stem or f"{column.name},{other.name}", column, other))
-        if (
-            not found
-            and self.pairs_unnamed
-            and len(self.columns) == 2
-            and all(c.name.rpartition(":")[2].isdigit() for c in self.columns)
-        ):
+        unnamed = all(column.name.rpartition(":")[2].isdigit() for column in self.columns)
+        if not found and self.pairs_unnamed and unnamed and len(self.columns) == 2:
             found.append(joined(",".join(column.name for column in self.columns), *self.columns))
         return found
 
@@ -139,12 +120,10 @@ class Contents:
 
     def _choices(self) -> str:
         if signals := self.signals():
-            return "choose one by ending its name with " + " or ".join(
-                f":{s.name}" for s in signals[:20]
-            )
+            endings = " or ".join(f":{signal.name}" for signal in signals[:20])
+            return f"choose one by ending its name with {endings}"
         names = [column.name for column in self.columns[:20]]
         if len(names) < 2:
             return "a signal needs both I and Q"
-        return (
-            f"if two of {', '.join(names)} are I and Q, end its name as in :{','.join(names[-2:])}"
-        )
+        example = ",".join(names[-2:])
+        return f"if two of {', '.join(names)} are I and Q, end its name as in :{example}"

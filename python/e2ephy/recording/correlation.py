@@ -1,6 +1,8 @@
 """Finding one waveform in another, at any frequency offset and with I and Q either way round."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +37,8 @@ def centred(samples: np.ndarray) -> np.ndarray:
     good = np.isfinite(samples)
     if not good.any():
         return np.zeros(len(samples), np.complex64)
-    clean = np.where(
-        good, samples - np.complex64(samples[good].mean(dtype=complex)), np.complex64(0)
-    )
+    mean = np.complex64(samples[good].mean(dtype=complex))
+    clean = np.where(good, samples - mean, np.complex64(0))
     return clean / np.float32(np.sqrt(np.mean(abs(clean) ** 2, dtype=float)) or 1)
 
 
@@ -64,10 +65,8 @@ def _verify(received: np.ndarray, sent: np.ndarray, lag: int, swapped: bool) -> 
     first, stop = max(0, -lag), min(len(sent), len(received) - lag)
     if stop - first < MIN_OVERLAP:
         return None
-    found = []
-    for start in np.linspace(
-        first, stop, min(8, -(-(stop - first) // 2**15)), endpoint=False
-    ).astype(int):
+    found, stretches = [], min(8, math.ceil((stop - first) / 2**15))
+    for start in np.linspace(first, stop, stretches, endpoint=False).astype(int):
         rows = slice(start, min(stop, start + 2**15))
         x, y = sent[rows], received[rows.start + lag : rows.stop + lag]
         frequency, power, contrast = tone((swap(y) if swapped else y) * x.conj())
@@ -77,11 +76,9 @@ def _verify(received: np.ndarray, sent: np.ndarray, lag: int, swapped: bool) -> 
     return _best(found)
 
 
-def _best(matches: list[Match | None] | list[Match]) -> Match | None:
+def _best(tries: Iterable[Match | None]) -> Match | None:
     # A real-valued signal fits as well swapped as not; then the plain reading is the likelier.
-    return max(
-        filter(None, matches), key=lambda m: m.strength * (0.9 if m.swapped else 1), default=None
-    )
+    return max(filter(None, tries), key=lambda m: m.strength * (1 - m.swapped / 10), default=None)
 
 
 def _peak(values: np.ndarray, received: int) -> tuple[int, float]:
@@ -101,9 +98,8 @@ def _quick(received: np.ndarray, sent: np.ndarray) -> Match | None:
             lag, contrast = _peak(correlate(view, x), len(y))
             if contrast > 14:
                 lags.add(lag)
-    return _best(
-        [_verify(received, sent, lag, swapped) for lag in sorted(lags) for swapped in (False, True)]
-    )
+    tries = ((lag, swapped) for lag in sorted(lags) for swapped in (False, True))
+    return _best(_verify(received, sent, *each) for each in tries)
 
 
 def _thorough(received: np.ndarray, sent: np.ndarray) -> Match | None:
@@ -112,25 +108,22 @@ def _thorough(received: np.ndarray, sent: np.ndarray) -> Match | None:
     template = sent[start : start + _TEMPLATE]
     size = fft.next_fast_len(len(received) + len(template))
     pattern, step = fft.fft(template, size).conj(), max(1, round(0.7 * size / len(template)))
-    peaks = []
+    peaks, reach = [], int(_SEARCHED_OFFSET * size / step)
     for swapped in (False, True):
         spectrum = fft.fft(swap(received) if swapped else received, size)
-        for shift in np.arange(-(reach := int(_SEARCHED_OFFSET * size / step)), reach + 1) * step:
+        for shift in np.arange(-reach, reach + 1) * step:
             power = abs(fft.ifft(np.roll(spectrum, -shift) * pattern))
             peak = int(power.argmax())
-            peaks.append(
-                (power[peak], (peak if peak < len(received) else peak - size) - start, swapped)
-            )
+            lag = (peak if peak < len(received) else peak - size) - start
+            peaks.append((power[peak], lag, swapped))
     return _best([_verify(received, sent, lag, swapped) for _, lag, swapped in sorted(peaks)[-3:]])
 
 
 def matches(received: Column, sent: Column) -> Iterator[Match]:
     """Yield places where the two agree, the earliest first. Little of either is held at once."""
     heads = [centred(column.head(WINDOW)) for column in (received, sent)]
-    for search in (_quick, _thorough):
-        if found := search(
-            *(head[: WINDOW if search is _quick else WINDOW // 2] for head in heads)
-        ):
+    for search, size in ((_quick, WINDOW), (_thorough, WINDOW // 2)):
+        if found := search(heads[0][:size], heads[1][:size]):
             yield found
     for start in range(WINDOW, max(received.size, sent.size), WINDOW):
         if start + MIN_OVERLAP < received.size:
@@ -143,14 +136,19 @@ def matches(received: Column, sent: Column) -> Iterator[Match]:
                 yield found._replace(lag=found.lag - start, anchor=found.anchor + start)
 
 
+@cache
+def _fine_grid(reach: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return whole lags, fine lags within ±`reach`, and the matrix from values at one to other."""
+    taps, lags = np.arange(-reach - 24, reach + 25), np.arange(-128 * reach, 128 * reach + 1) / 128
+    distance = lags[:, None] - taps
+    return taps, lags, np.sinc(distance) * np.cos(np.pi / 2 * np.clip(distance / 24, -1, 1)) ** 2
+
+
 def fine_peak(received: np.ndarray, sent: np.ndarray, reach: int = 3) -> tuple[float, complex]:
     """Return the fractional lag within ±`reach` at which two signals agree, and the gain."""
     size = fft.next_fast_len(len(sent) + 64 + reach)
     values = fft.ifft(fft.fft(received, size) * fft.fft(sent, size).conj())
-    taps, lags = np.arange(-reach - 24, reach + 25), np.arange(-128 * reach, 128 * reach + 1) / 128
-    distance = lags[:, None] - taps
-    curve = (np.sinc(distance) * np.cos(np.pi / 2 * np.clip(distance / 24, -1, 1)) ** 2) @ values[
-        taps
-    ]
+    taps, lags, interpolator = _fine_grid(reach)
+    curve = interpolator @ values[taps]
     best = int(abs(curve).argmax())
     return float(lags[best]), complex(curve[best] / (np.vdot(sent, sent).real + 1e-30))

@@ -7,7 +7,7 @@ import numpy as np
 
 from e2ephy.recording.aligned import Aligned
 from e2ephy.recording.correlation import correlate, fine_peak
-from e2ephy.recording.equalising import REACH, chunks, moments, windows
+from e2ephy.recording.equalising import REACH, combine, moments, windows
 
 _STUDIED = 2**16
 _BINS, _BIN_SAMPLES = 24, 12
@@ -39,21 +39,17 @@ def diagnose(pairs: Aligned, equalised: np.ndarray) -> Diagnosis:
         "clock_ppm": pairs.clock_ppm,
         "swapped_iq": pairs.swapped,
     }
-    for holds, text in (
-        (pairs.swapped, "Swapped I and Q: the received rails are exchanged."),
-        (
-            pairs.frequency_offset,
-            f"Frequency offset: {pairs.frequency_offset:.3g} cycles a sample.",
-        ),
-        (pairs.clock_ppm, f"Clock offset: {pairs.clock_ppm:.1f} ppm."),
-        (
-            pairs.repeats > 1.05,
-            f"Looped: the sent file plays {pairs.repeats:.1f} times in the samples that were read.",
-        ),
-        (pairs.dropped, f"Not finite: {pairs.dropped} samples were dropped."),
-    ):
-        if holds:
-            result.findings.append(text)
+    say = result.findings.append
+    if pairs.swapped:
+        say("Swapped I and Q: the received rails are exchanged.")
+    if pairs.frequency_offset:
+        say(f"Frequency offset: {pairs.frequency_offset:.3g} cycles a sample.")
+    if pairs.clock_ppm:
+        say(f"Clock offset: {pairs.clock_ppm:.1f} ppm.")
+    if pairs.repeats > 1.05:
+        say(f"Looped: the sent file plays {pairs.repeats:.1f} times in the samples that were read.")
+    if pairs.dropped:
+        say(f"Not finite: {pairs.dropped} samples were dropped.")
     _linear_faults(pairs[:_STUDIED], result)
     _amplifier(pairs, equalised, result)
     return result
@@ -79,29 +75,19 @@ def _linear_faults(pairs: Aligned, result: Diagnosis) -> None:
         weights = np.linalg.solve(gram[:used, :used] + 1e-6 * np.eye(used), gram[:used, -1])
         before, left = left, (gram[-1, -1] - gram[-1, :used] @ weights).real
         levels[name] = before - left, added
-    error = pairs.y - np.concatenate(
-        [rows @ weights.astype(np.complex64) for rows in chunks(parts)]
-    )
+    error = pairs.y - combine(parts, weights.astype(np.complex64))
     noise = float(np.mean(abs(error[REACH:-REACH]) ** 2))
+    echoes = abs(correlate(error, x) / len(x)) ** 2
     # In an oversampled signal, neighbouring errors are alike, so chance explains more.
-    likeness = max(
-        1.0,
-        float(np.sum(abs(correlate(error, x)[_FAR_ECHO // 8 : _FAR_ECHO // 4]) ** 2))
-        / (_FAR_ECHO // 8)
-        / len(x)
-        / max(noise, 1e-12),
-    )
-    chance = likeness * noise / len(x)
+    chance = max(noise / len(x), float(echoes[_FAR_ECHO // 8 : _FAR_ECHO // 4].mean()))
     found = {
-        n: _db(p)
-        for n, (p, k) in levels.items()
-        if p > (2 * k + 15) * chance and _db(p) > _AUDIBLE_DB
+        name: _db(level)
+        for name, (level, taps) in levels.items()
+        if level > (2 * taps + 15) * chance and _db(level) > _AUDIBLE_DB
     }
     signal = sum(levels[name][0] for name in ("signal", "image", "memory"))
     result.figures |= {"snr_db": _db(signal / max(noise, 1e-9))}
-    result.figures |= {
-        f"{name}_db": found.get(name) for name in ("dc", "image", "memory", "distortion")
-    }
+    result.figures |= {f"{name}_db": found.get(name) for name in groups if name != "signal"}
     if "dc" in found:
         result.findings.append(f"DC offset: at {found['dc']:.0f} dB.")
     _rails(pairs, "image" in found, result)
@@ -109,12 +95,18 @@ def _linear_faults(pairs: Aligned, result: Diagnosis) -> None:
         result.findings.append(
             f"Memory: echoes or filtering at {found['memory']:.0f} dB, which the equaliser removes."
         )
-    echoes = abs(correlate(error, x)[: min(_FAR_ECHO, len(x) // 2)] / len(x)) ** 2
+    echoes = echoes[: min(_FAR_ECHO, len(x) // 2)]
     if echoes.max() > max(25 * chance, 10 ** (_AUDIBLE_DB / 10)) and echoes.argmax() > REACH:
         result.findings.append(
             f"Echo: at {_db(echoes.max()):.0f} dB, {echoes.argmax()} samples late, beyond the "
             "equaliser's reach."
         )
+
+
+def _q_over_i(rails: list[tuple[float, complex]], bias: complex) -> tuple[float, complex]:
+    """Return Q's lag and gain relative to I's, given each rail's own and their `bias` by chance."""
+    (i_lag, i_gain), (q_lag, q_gain) = rails
+    return q_lag - i_lag, q_gain / (i_gain or 1e-9) * (1 + bias) / (1.000001 - bias)
 
 
 def _rails(pairs: Aligned, has_image: bool, result: Diagnosis) -> None:
@@ -126,16 +118,8 @@ def _rails(pairs: Aligned, has_image: bool, result: Diagnosis) -> None:
     at_sender = [fine_peak(pairs.y, rail) for rail in (pairs.x.real + 0j, 1j * pairs.x.imag)]
     at_receiver = [fine_peak(rail - rail.mean(), sent) for rail in (raw.real + 0j, 1j * raw.imag)]
     # By chance, a finite stretch of I is slightly like its Q. Each end sees that in its own way.
-    sender_likeness, likeness = (
-        np.mean(each**2) / np.mean(abs(each) ** 2) for each in (pairs.x, sent)
-    )
-    views = [
-        (q_lag - i_lag, q_gain / (i_gain or 1e-9) * (1 + bias) / (1.000001 - bias))
-        for ((i_lag, i_gain), (q_lag, q_gain)), bias in (
-            (at_sender, 1j * sender_likeness.imag),
-            (at_receiver, likeness.conjugate()),
-        )
-    ]
+    likeness = [np.mean(each**2) / np.mean(abs(each) ** 2) for each in (pairs.x, sent)]
+    views = _q_over_i(at_sender, 1j * likeness[0].imag), _q_over_i(at_receiver, likeness[1].conj())
     skew, ratio = max(views, key=lambda view: abs(view[0]) + abs(view[1] - 1) / abs(view[1] + 1))
     gain_db, phase_deg = _db(abs(ratio) ** 2), math.degrees(np.angle(ratio))
     result.figures |= {"iq_gain_db": gain_db, "iq_phase_deg": phase_deg, "iq_skew_samples": skew}
@@ -157,23 +141,16 @@ def _amplifier(pairs: Aligned, y: np.ndarray, result: Diagnosis) -> None:
         for values in (None, amplitude**2, product.real, product.imag, abs(y) ** 2)
     )
     full = (count >= _BIN_SAMPLES) & (power > 0)
-    count, power, energy, gain = (
-        count[full],
-        power[full],
-        energy[full],
-        (real + 1j * imag)[full] / power[full],
-    )
+    count, power, energy = count[full], power[full], energy[full]
+    gain = (real + 1j * imag)[full] / power
     doubt = np.sqrt(np.maximum(energy - abs(gain) ** 2 * power, 0) / count / power)
     small = np.cumsum(count) <= max(count[0], count.sum() / 2)
     gain /= np.average(gain[small], weights=power[small])
     result.curve = np.sqrt(power / count), gain
     # The highest amplitude at which the gain is known well enough to speak of.
     top = max(np.flatnonzero(doubt < 0.03), default=None)
-    compression_db, turn_deg = (
-        (0.0, 0.0)
-        if top is None
-        else (-_db(abs(gain[top]) ** 2), math.degrees(np.angle(gain[top])))
-    )
+    loudest = 1 if top is None else gain[top]
+    compression_db, turn_deg = _db(abs(loudest) ** -2), math.degrees(np.angle(loudest))
     result.figures |= {
         "compression_db": compression_db,
         "am_pm_deg": turn_deg,
@@ -181,10 +158,8 @@ def _amplifier(pairs: Aligned, y: np.ndarray, result: Diagnosis) -> None:
     }
     if top is None:
         return
-    where, margin = (
-        f"at {result.curve[0][top]:.1f} times the rms",
-        3 * math.hypot(doubt[top], doubt[small].min()),
-    )
+    where = f"at {result.curve[0][top]:.1f} times the rms"
+    margin = 3 * math.hypot(doubt[top], doubt[small].min())
     if abs(compression_db) > 0.3 and abs(abs(gain[top]) - 1) > margin:
         name, verb = ("Compression", "falls") if compression_db > 0 else ("Expansion", "rises")
         result.findings.append(

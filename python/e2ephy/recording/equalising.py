@@ -23,7 +23,7 @@ def windows(series: np.ndarray, reach: int = REACH) -> np.ndarray:
     return sliding_window_view(np.pad(series, reach), 2 * reach + 1)
 
 
-def chunks(parts: list[np.ndarray]) -> Iterator[np.ndarray]:
+def _chunks(parts: list[np.ndarray]) -> Iterator[np.ndarray]:
     """Yield the matrix that has `parts`, (N,) or (N, k), side by side, some rows at a time."""
     for start in range(0, len(parts[0]), _CHUNK):
         yield np.column_stack([part[start : start + _CHUNK] for part in parts]).astype(np.complex64)
@@ -31,7 +31,12 @@ def chunks(parts: list[np.ndarray]) -> Iterator[np.ndarray]:
 
 def moments(parts: list[np.ndarray]) -> np.ndarray:
     """Return the mean of the outer products of the rows of `parts`."""
-    return np.sum([rows.conj().T @ rows for rows in chunks(parts)], 0, complex) / len(parts[0])
+    return np.sum([rows.conj().T @ rows for rows in _chunks(parts)], 0, complex) / len(parts[0])
+
+
+def combine(parts: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """Return the matrix of `parts` times `weights`."""
+    return np.concatenate([rows @ weights for rows in _chunks(parts)])
 
 
 def _inputs(pairs: Aligned, reach: int) -> list[np.ndarray]:
@@ -55,9 +60,8 @@ class Equaliser:
             gram = moments([*_inputs(pairs, reach), pairs.x])
             taps = np.zeros(len(gram) - 1, complex)
             taps[reach] = 1
-            taps = np.linalg.solve(
-                gram[:-1, :-1] + _RIDGE * np.eye(len(taps)), gram[:-1, -1] + _RIDGE * taps
-            )
+            ridge = _RIDGE * np.eye(len(taps))
+            taps = np.linalg.solve(gram[:-1, :-1] + ridge, gram[:-1, -1] + _RIDGE * taps)
             taps *= gram[-1, -1] / (gram[-1, :-1] @ taps)
             noise = (taps.conj() @ gram[:-1, :-1] @ taps - gram[-1, -1]).real
             cost = max(noise, 1e-6) * (1.01 ** bool(reach) + 4 * len(taps) / len(pairs.x))
@@ -66,7 +70,7 @@ class Equaliser:
 
     def __call__(self, pairs: Aligned) -> np.ndarray:
         """Return the equalised `y`."""
-        return np.concatenate([rows @ self.taps for rows in chunks(_inputs(pairs, self.reach))])
+        return combine(_inputs(pairs, self.reach), self.taps)
 
     def transfer(self, pairs: Aligned) -> np.ndarray:
         """Return the equalised `y` of another recording of the same link.
@@ -76,7 +80,7 @@ class Equaliser:
         """
         ends = np.cumsum([2 * self.reach + 1] * 3 + [1])
         by_branch = block_diag(*np.split(self.taps, ends)).T
-        branches = np.concatenate([rows @ by_branch for rows in chunks(_inputs(pairs, self.reach))])
+        branches = combine(_inputs(pairs, self.reach), by_branch)
         moved = (np.roll(branches, lag, 0) for lag in (0, -1, 1))
         tries = (
             each @ np.linalg.lstsq(each[:_FITTED], pairs.x[:_FITTED], rcond=1e-3)[0]

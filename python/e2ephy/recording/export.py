@@ -15,9 +15,8 @@ _LABELS = "A row's index is its message, and its bits, most significant first."
 
 def _rows(model: Model) -> list[list[str]]:
     """Return each codeword's I and Q values, with just the digits that float32 holds."""
-    return [
-        [np.format_float_positional(v, trim="0") for v in row] for row in as_real(model.codebook)
-    ]
+    rows = as_real(model.codebook)
+    return [[np.format_float_positional(value, trim="0") for value in row] for row in rows]
 
 
 def _json(model: Model) -> bytes:
@@ -27,10 +26,9 @@ def _json(model: Model) -> bytes:
         "messages": model.messages,
         "length": model.length,
         "labels": _LABELS,
+        "points": (points[:, 0] if model.length == 1 else points).tolist(),
     }
-    return json.dumps(
-        facts | {"points": (points[:, 0] if model.length == 1 else points).tolist()}
-    ).encode()
+    return json.dumps(facts).encode()
 
 
 def _csv(model: Model) -> bytes:
@@ -53,9 +51,7 @@ def _matlab(model: Model) -> bytes:
 
 
 def _c_header(model: Model) -> bytes:
-    rows = "".join(
-        "    {" + ", ".join(f"{value}f" for value in row) + "},\n" for row in _rows(model)
-    )
+    rows = "".join(f"    {{{'f, '.join(row)}f}},\n" for row in _rows(model))
     return f"""/* gr-e2e model {model.id:08x}. {_LABELS}
  * A row holds I and then Q for each channel use. */
 #ifndef E2E_CODEBOOK_H

@@ -22,13 +22,7 @@ READERS = {
     "tsv": read_table,
     "txt": read_table,
 }
-_UNTYPED = (
-    "",
-    "bin",
-    "dat",
-    "iq",
-    "raw",
-)  # GNU Radio's file sink writes cf32 unless told otherwise
+_UNTYPED = ("", "bin", "dat", "iq", "raw")  # taken for cf32, as from GNU Radio's file sink
 
 
 @dataclass(frozen=True)

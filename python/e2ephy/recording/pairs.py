@@ -1,5 +1,6 @@
 """Pairs from two files, by whichever way suits them."""
 
+import logging
 import os
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +14,7 @@ from e2ephy.recording.opening import open_recording
 from e2ephy.recording.probes import probe_pairs, probe_sps
 
 Source = str | os.PathLike[str]
+_log = logging.getLogger("e2ephy")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ def read_capture(sent: Source, received: Source, demodulate: bool = True) -> Cap
     name, rate = y.path.name, y.facts.get("sample_rate") or x.facts.get("sample_rate")
     if x.facts.get("paired") and x.path.samefile(y.path):
         symbols = x.signal.head(MAX_PAIRS), y.signal.head(MAX_PAIRS)
+        if x.signal.size > MAX_PAIRS:
+            _log.warning("Only the first %d of %d pairs are read.", MAX_PAIRS, x.signal.size)
     elif demodulate and (sps := probe_sps(x.signal)):
         symbols = probe_pairs(x.signal, y.signal, sps)
     else:

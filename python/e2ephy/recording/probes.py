@@ -21,18 +21,13 @@ def probe_waveform(symbols: np.ndarray, sps: int) -> np.ndarray:
     """Return frames that carry `symbols`, whose count `frame.PAYLOAD` must divide."""
     shaper, run = Shaper(sps), secrets.randbits(32)
     payloads = symbols.reshape(-1, frame.PAYLOAD)
-    # The last frame is a spare, so that a capture which stops with the file still has them all.
-    headers = [
-        Header(run, n, PROBE_MODEL, Kind.PROBE if n < len(payloads) else Kind.IDLE)
-        for n in range(len(payloads) + 1)
+    frames = [
+        shaper.shape(Header(run, number, PROBE_MODEL, Kind.PROBE), payload)
+        for number, payload in enumerate(payloads)
     ]
-    bodies = (
-        frame.assemble(
-            frame.known_symbols(h.symbols(), h.number), payloads[h.number % len(payloads)]
-        )
-        for h in headers
-    )
-    return np.concatenate([shaper.shape(body) for body in bodies])
+    # The last frame is a spare, so that a capture which stops with the file still has them all.
+    spare = shaper.shape(Header(run, len(frames), PROBE_MODEL, Kind.IDLE), payloads[0])
+    return np.concatenate([*frames, spare])
 
 
 def _probe_frames(column: Column, sps: int, stop: int) -> Iterator[Reception]:

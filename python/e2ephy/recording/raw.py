@@ -23,10 +23,9 @@ _SNIFF_BYTES = 2**18
 def read_raw(path: Path, sample_type: str) -> Contents:
     """Return the one signal in a file of interleaved I and Q."""
     rail, size = np.dtype(RAIL_TYPES[sample_type]), path.stat().st_size
-    start = np.fromfile(
-        path, np.uint8, _SNIFF_BYTES, offset=size // 2 // 16 * 16 if size > 2 * _SNIFF_BYTES else 0
-    )
-    if likely := _other_type(start[: len(start) // 16 * 16], sample_type):
+    middle = size // 2 // 16 * 16 if size > 2 * _SNIFF_BYTES else 0
+    sample = np.fromfile(path, np.uint8, _SNIFF_BYTES, offset=middle)
+    if likely := _other_type(sample[: len(sample) // 16 * 16], sample_type):
         raise E2EError(
             f"its bytes look like {likely}, not {sample_type}; name the type by ending its "
             "name with :ci16 or the like"
@@ -55,10 +54,8 @@ def _other_type(data: np.ndarray, sample_type: str) -> str | None:
     """Return what `data` looks like, if it is plainly not of `sample_type`."""
     if len(data) < 1024:
         return None
-    if (
-        np.mean((data >= 32) & (data < 127) | np.isin(data, (9, 10, 13))) == 1
-        and (data == 10).any()
-    ):
+    printable = (data >= 32) & (data < 127) | np.isin(data, (9, 10, 13))
+    if printable.all() and (data == 10).any():
         return "text"
     if sample_type == "cf32":
         return "integers (ci16, ci8 or cu8) or cf64" if _like_floats(data) < 0.8 else None

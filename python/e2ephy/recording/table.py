@@ -22,12 +22,8 @@ _log = logging.getLogger("e2ephy")
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    cells = [
-        cell.strip()
-        for cell in next(
-            csv.reader([line.strip(" \r\n")], delimiter=delimiter, skipinitialspace=True), []
-        )
-    ]
+    reader = csv.reader([line.strip(" \r\n")], delimiter=delimiter, skipinitialspace=True)
+    cells = [cell.strip() for cell in next(reader, [])]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -52,16 +48,10 @@ def _layout(lines: list[str]) -> tuple[str, int, list[int]]:
     if "\0" in filled[0][1]:
         raise E2EError("it is not UTF-8 text; save it as CSV UTF-8")
     sample = [line for _, line in filled[-9:]]
-    delimiter = next(
-        (d for d in _DELIMITERS if 2 * sum(d in line.strip() for line in sample) > len(sample)), ";"
-    )
-
-    def shape(line: str) -> list[int]:
-        return [
-            place for place, cell in enumerate(_cells(line, delimiter)) if _number(cell) is not None
-        ]
-
-    shapes = [shape(line) for _, line in filled]
+    common = (d for d in _DELIMITERS if 2 * sum(d in line.strip() for line in sample) > len(sample))
+    delimiter = next(common, ";")
+    rows = [_cells(line, delimiter) for _, line in filled]
+    shapes = [[p for p, cell in enumerate(row) if _number(cell) is not None] for row in rows]
     places = max(shapes[-9:], key=shapes[-9:].count)
     if not places:
         raise E2EError(f"it has no rows of numbers in its first {len(lines)} lines")
@@ -69,7 +59,7 @@ def _layout(lines: list[str]) -> tuple[str, int, list[int]]:
     # Rows that start like data are data, however damaged: to skip one would shift all the rest.
     while first and places[0] in shapes[first - 1]:
         first -= 1
-    numbered = _cells(filled[first][1], delimiter) == [str(n) for n in range(len(places))]
+    numbered = rows[first] == [str(n) for n in range(len(places))]
     if numbered and any("." in line for line in sample):  # pandas names columns 0, 1 and so on
         first += 1
     return delimiter, filled[first][0], places
@@ -92,18 +82,31 @@ def _slowly(
 
 
 def _block(lines: list[str], first: int, delimiter: str, places: list[int]) -> np.ndarray:
-    quick = [
-        line if delimiter == "," else line.replace(",", ".") for line in lines if line.strip(_BLANK)
-    ]
+    filled = (line for line in lines if line.strip(_BLANK))
+    quick = [line if delimiter == "," else line.replace(",", ".") for line in filled]
     if quick:
         with suppress(ValueError):
             floats = np.loadtxt(quick, np.float32, "#", delimiter.strip(" ") or None, ndmin=2)
             if floats.shape[1] == len(places):
                 return floats
-    block = np.array(list(_slowly(lines, first, delimiter, places)), np.complex64).reshape(
-        -1, len(places)
-    )
+    rows = list(_slowly(lines, first, delimiter, places))
+    block = np.array(rows, np.complex64).reshape(-1, len(places))
     return block if block.imag.any() else block.real
+
+
+def _names(lines: list[str], first: int, delimiter: str, places: list[int]) -> list[str]:
+    """Return the columns' names, from above the `first` line of data, or else their numbers."""
+    above = [_cells(line.lstrip("#% "), delimiter) for line in lines[:first] if line.strip(_BLANK)]
+    width = len(_cells(lines[first], delimiter))
+    # The names are in the last row as wide as the data, unless that row only gives units.
+    for row in reversed(above[-2:]):
+        if len(row) == width and len({row[place] for place in places} - {"-"}) == len(places):
+            return [row[place] or str(index) for index, place in enumerate(places)]
+    if delimiter == "," and above and 1 < len(above[-1]) == width / 2:
+        raise E2EError(
+            "commas both part its columns and mark its decimals; save it with semicolons"
+        )
+    return [str(index) for index in range(len(places))]
 
 
 def read_table(path: Path) -> Contents:
@@ -117,26 +120,5 @@ def read_table(path: Path) -> Contents:
                 blocks.append(_block(chunk, number, delimiter, places))
         if file.read(1):
             _log.warning("Only the first %d rows of %s are read.", MAX_ROWS, path)
-    above = [_cells(line.lstrip("#% "), delimiter) for line in start[:first] if line.strip(_BLANK)]
-    width = len(_cells(start[first], delimiter))
-    # The names are in the last row as wide as the data, unless that row only gives units.
-    headers = [
-        row
-        for row in above[-2:]
-        if len(row) == width and len({row[p] for p in places} - {"-"}) == len(places)
-    ]
-    if delimiter == "," and above and not headers and 1 < len(above[-1]) == width / 2:
-        raise E2EError(
-            "commas both part its columns and mark its decimals; save it with semicolons"
-        )
-    names = [
-        headers[-1][place] or str(index) if headers else str(index)
-        for index, place in enumerate(places)
-    ]
-    series = np.concatenate(blocks).T
-    return Contents(
-        [
-            Column.of(name, s if s.imag.any() else s.real)
-            for name, s in zip(names, series, strict=True)
-        ]
-    )
+    series = zip(_names(start, first, delimiter, places), np.concatenate(blocks).T, strict=True)
+    return Contents([Column.of(name, s if s.imag.any() else s.real) for name, s in series])

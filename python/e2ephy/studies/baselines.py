@@ -1,7 +1,6 @@
 """Classical designs at their best: the same power limit, their own drive and a trained decoder."""
 
 import base64
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,8 +10,9 @@ from e2ephy.model.decoder import Decoder
 from e2ephy.model.labels import has_bits
 from e2ephy.model.model import Model
 from e2ephy.model.power import Constraint, backoff_db, held_power, limit
-from e2ephy.model.scoring import Score, score
+from e2ephy.model.scoring import score
 from e2ephy.studies.rig import Rig
+from e2ephy.train.probing import balanced_messages, first_probes
 
 PREDISTORTED = "+dpd"
 _PROBES = 16_384  # what the learner gets by default
@@ -24,19 +24,12 @@ Shape = Callable[[float], np.ndarray]  # from a back-off in dB to a codebook
 def suitable(model: Model) -> list[str]:
     """Return the names of the classical designs with the same M and n as `model`."""
     messages, length = model.messages, model.length
+    names = [f"qam{messages}", f"apsk{messages}"] + [f"psk{messages}"] * (4 < messages <= 16)
     if length > 1:
-        names = [
-            f"qam{messages}x{length}",
-            {4: "hamming84", 7: "hamming74"}.get(length) if messages == 16 else None,
-        ]
         root = round(messages ** (1 / length))
-        names.append(f"qam{root}^{length}" if root**length == messages else None)
-    else:
-        names = [
-            f"qam{messages}",
-            f"apsk{messages}",
-            f"psk{messages}" if 4 < messages <= 16 else None,
-        ]
+        hamming = {(16, 4): "hamming84", (16, 7): "hamming74"}.get((messages, length), "")
+        names = [f"qam{messages}x{length}", hamming]
+        names += [f"qam{root}^{length}"] * (root**length == messages)
     found = [name for name in names if name in DESIGNS]
     return found + ([found[0] + PREDISTORTED] if found and length == 1 and messages > 4 else [])
 
@@ -54,17 +47,12 @@ def predistorted(
     codebook: np.ndarray, constraint: Constraint, rig: Rig, esn0_db: float | None
 ) -> Shape:
     """Return the shape that inverts a polynomial fitted to the learner's own kind of probes."""
-    from e2ephy.train.probing import first_probes
-
     x = first_probes(_PROBES, 1, constraint, np.random.default_rng(rig.method.seed))
     y = rig.exchange(x, esn0_db, "predistorter")
     x, y = x[np.isfinite(y)], y[np.isfinite(y)]
-    terms = x[:, None] * abs(x[:, None]) ** np.arange(0, 8, 2)
-    radii = np.linspace(0, abs(x).max(), 512)
-    gains = (
-        radii[:, None] ** np.arange(0, 8, 2)
-        @ np.linalg.lstsq(terms.astype(complex), y, rcond=None)[0]
-    )
+    radii, orders = np.linspace(0, abs(x).max(), 512), np.arange(0, 8, 2)
+    terms = x[:, None].astype(complex) * abs(x[:, None]) ** orders
+    gains = radii[:, None] ** orders @ np.linalg.lstsq(terms, y, rcond=None)[0]
     outputs = np.maximum.accumulate(abs(gains) * radii)
 
     def inverted(size: float) -> np.ndarray:
@@ -72,16 +60,11 @@ def predistorted(
         turns = np.interp(amplitudes, radii, np.unwrap(np.angle(gains / gains[0])))
         return amplitudes * np.exp(1j * (np.angle(codebook) - turns))
 
-    def shape(db: float) -> np.ndarray:
-        sizes = outputs[-1] / abs(codebook).max() * np.geomspace(0.02, 1.2, 400)
-        allowed = [
-            size
-            for size in sizes
-            if held_power(inverted(size), constraint).max() <= 10 ** (-db / 10)
-        ]
-        return limit(inverted(max(allowed, default=sizes[0])), constraint)
-
-    return shape
+    sizes = outputs[-1] / abs(codebook).max() * np.geomspace(0.02, 1.2, 400)
+    powers = np.array([held_power(inverted(size), constraint).max() for size in sizes])
+    return lambda db: limit(
+        inverted(max(sizes[powers <= 10 ** (-db / 10)], default=sizes[0])), constraint
+    )
 
 
 class Tuner:
@@ -93,9 +76,8 @@ class Tuner:
     def _words(
         self, codebook: np.ndarray, count: int, purpose: str
     ) -> tuple[np.ndarray, np.ndarray]:
-        messages = np.random.default_rng([self._rig.method.seed, len(purpose)]).permutation(
-            np.arange(count) % len(codebook)
-        )
+        rng = np.random.default_rng(self._rig.seed_for(purpose))
+        messages = balanced_messages(len(codebook), count, rng)
         y = self._rig.exchange(codebook[messages], self._esn0_db, purpose)
         good = np.isfinite(y).all(1)
         return messages[good], y[good]
@@ -109,9 +91,8 @@ class Tuner:
         from e2ephy.train.decoding import decoder_words, train_decoder
 
         messages, y = self._words(codebook, decoder_words(len(codebook)), "train")
-        return self._model(
-            codebook, train_decoder(codebook, codebook[messages], y, self._rig.method.seed)
-        )
+        decoder = train_decoder(codebook, codebook[messages], y, self._rig.method.seed)
+        return self._model(codebook, decoder)
 
     def nearest_point(self, codebook: np.ndarray) -> Model:
         """Return `codebook` with decisions by distance, after one gain and phase."""
@@ -121,13 +102,10 @@ class Tuner:
         return self._model(codebook, Decoder.nearest_point(gain * codebook, n0))
 
     def _merit(self, model: Model) -> float:
-        count = min(
-            _SCORED_ERRORS / self._rig.method.target_bler, 2**21 if self._rig.is_quick else 2**16
-        )
-        result: Score = score(model, *self._words(model.codebook, int(count), "choose a drive"))
-        return (
-            result.gmi_bits if self._rig.method.ldpc and has_bits(model.messages) else -result.bler
-        )
+        method, most = self._rig.method, 2**21 if self._rig.is_quick else 2**16
+        count = min(int(_SCORED_ERRORS / method.target_bler), most)
+        result = score(model, *self._words(model.codebook, count, "choose a drive"))
+        return result.gmi_bits if method.ldpc and has_bits(model.messages) else -result.bler
 
     def best(self, name: str, shape: Shape) -> Model:
         """Return `shape` at its best back-off, to half a decibel, with a trained decoder."""
@@ -147,10 +125,5 @@ class Tuner:
             db = max((db, abs(db - 0.5), db + 0.5), key=merit)
             return base64.b64encode(tried[db][1].to_bytes()).decode()
 
-        key = [
-            "baseline",
-            name,
-            self._constraint,
-            None if self._esn0_db is None else math.floor(100 * self._esn0_db),
-        ]
+        key = ["baseline", name, self._constraint, self._esn0_db]
         return Model.from_bytes(base64.b64decode(self._rig.store.get(key, search)))

@@ -61,37 +61,32 @@ def compare(
     by_bit, levels = _levels(ebn0_db, esn0_db, settings.esn0_db)
     if not sources:
         raise E2EError("there are no models to compare")
-    entries = [
-        Entry(_name(source, model := load(source)), model, is_baseline=False) for source in sources
-    ]
+    entries = [_entry(source) for source in sources]
     address = optional_address(endpoint, keys)
-    if (attenuator and not address) or (
-        address and (how.modem or settings != channel_settings("awgn"))
-    ):
-        raise E2EError(
-            "a live link takes no simulated channel or modem, and only a live link takes an "
-            "attenuator"
-        )
+    if attenuator and not address:
+        raise E2EError("only a live link takes an attenuator")
+    if address and (how.modem or settings != channel_settings("awgn")):
+        raise E2EError("a live link takes no simulated channel or modem")
     if baselines is None:
         baselines = classics.suitable(entries[0].model) if len(entries) == 1 and not levels else []
     context = [how.model_dump(), settings.model_dump(), str(address), bool(attenuator)]
+    points = Store(Path(store) if store else None, context, resume)
     with LinkClient(address, "trainer", 30) if address else nullcontext() as link:
-        rig = Rig(
-            how, settings, Store(Path(store) if store else None, context, resume), link, attenuator
-        )
+        rig = Rig(how, settings, points, link, attenuator)
         entries = Field(rig, by_bit, levels).measure(entries, list(baselines), retrain)
         overhead = 1 - frame.PAYLOAD / frame.LENGTH if how.modem or link else 0.0
     path = "through the modem" if how.modem else "at symbol level"
     where = "a live link" if link else f"a simulated channel, {path}"
     if link and levels:
         where += ", with an attenuator" if attenuator else ", with noise added after the receiver"
-    return Comparison(entries, how, settings, where, overhead)
+    return Comparison(entries, how, settings, where, overhead, rig.is_live)
 
 
-def _name(source: ModelSource, model: Model) -> str:
+def _entry(source: ModelSource) -> Entry:
+    model = load(source)
     if isinstance(source, Model) or model.origin.get("method") == "classical":
-        return model.name
-    return Path(source).stem
+        return Entry(model.name, model, is_baseline=False)
+    return Entry(Path(source).stem, model, is_baseline=False)
 
 
 def _levels(ebn0_db: Any, esn0_db: Any, fixed: float | None) -> tuple[bool, list[float]]:

@@ -1,187 +1,76 @@
 """A comparison as files: a page, and figures and a table for a paper."""
 
-import csv
-import io
 import json
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from e2ephy.evaluate.crossing import Point
-from e2ephy.studies.result import Comparison
+from e2ephy.evaluate import plots
+from e2ephy.evaluate.constellations import constellations
+from e2ephy.evaluate.emissions import emissions
+from e2ephy.evaluate.figures import render
+from e2ephy.evaluate.geometry import papr_db
+from e2ephy.evaluate.report import Section, page
+from e2ephy.studies.result import Comparison, Entry
+from e2ephy.studies.tables import as_csv, point_table, summary
+
+Named = dict[str, Entry]
 
 
-def as_csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
-    """Return `rows` as CSV. Intervals become two columns, and no text can pass for a formula."""
-    flat = []
-    for row in rows:
-        cells = {}
-        for name, value in row.items():
-            if "interval" in name:
-                cells[name.replace("interval", "low")], cells[name.replace("interval", "high")] = (
-                    value or (None, None)
-                )
-            else:
-                is_formula = isinstance(value, str) and value.lstrip().startswith(
-                    ("=", "+", "-", "@")
-                )
-                cells[name] = f"'{value}" if is_formula else value
-        flat.append(cells)
-    writer = csv.DictWriter(
-        buffer := io.StringIO(),
-        dict.fromkeys(name for row in flat for name in row),
-        quoting=csv.QUOTE_NONNUMERIC,
+def _errors(named: Named, designs: list[dict[str, Any]], target: float) -> Section:
+    rows = [["Design", "Eb/N0 at the target, dB", "Back-off, dB"]]
+    for (name, entry), design in zip(named.items(), designs, strict=True):
+        found = entry.crossing
+        needs = f"{found.ebn0_db:.2f} ± {1.96 * found.stderr_db:.2f}" if found else "not reached"
+        rows.append([name, needs, f"{design['backoff_db']:.1f}"])
+    text = (
+        "Each baseline has the same power limit, its own best back-off and a trained decoder. Its "
+        "dotted twin decides by distance, which shows how much of any gain a better receiver "
+        "alone would give. Bars are 95% intervals."
     )
-    writer.writeheader()
-    writer.writerows(flat)
-    return buffer.getvalue().encode()
+    figure = plots.curves({name: entry.points for name, entry in named.items()}, target)
+    return Section("Error curves", text, rows, figure)
 
 
-def point_table(points: Iterable[Point]) -> list[list[str]]:
-    """Return a header and a row of text for each point."""
-
-    def rate(point: Point, key: str) -> str:
-        if point[key] is None:
-            return "-" if point["words"] else "no frames"
-        return "{:.2e} ({:.1e} to {:.1e})".format(point[key], *point[f"{key}_interval"])
-
-    def number(value: float | None, digits: int) -> str:
-        return "-" if value is None else f"{value:.{digits}f}"
-
-    points = list(points)
-    rates = {"bler": "Block errors", "ber": "Bit errors", "coded_bler": "LDPC block errors"}
-    keys = [
-        key for key in rates if key == "bler" or any(point[key] is not None for point in points)
-    ]
-    rows = [
-        ["Design", "Eb/N0", "Es/N0", *(rates[key] for key in keys), "MI", "GMI", "Missed frames"]
-    ]
-    for p in points:
-        levels, information = (
-            (number(p[k], 2) for k in ("ebn0_db", "esn0_db")),
-            (number(p[k], 3) for k in ("mi_bits", "gmi_bits")),
-        )
-        rows.append(
-            [
-                p["model"],
-                *levels,
-                *(rate(p, key) for key in keys),
-                *information,
-                str(p["frames_missed"]),
-            ]
-        )
-    return rows
-
-
-def summary(comparison: Comparison) -> list[str]:
-    """Return the verdict, and how it was reached, in a few lines."""
-    verdict, overhead = comparison.verdict, comparison.framing_overhead
-    lines = [verdict["text"] if verdict else "No verdict: there is only one design."]
-    lines.append(
-        f"Measured on {comparison.where}. Levels are in dB at full drive, so backing off is "
-        "no advantage."
+def _peaks(named: Named, comparison: Comparison) -> Section:
+    models = {name: e.model for name, e in named.items() if not name.endswith("nearest point")}
+    emitted = {name: emissions(model, comparison.channel) for name, model in models.items()}
+    peaks = ["Peak to average: symbols, dB", "Waveform (1 in 10,000), dB"]
+    rows = [["Design", *peaks, "Adjacent-channel leakage, dBc"]]
+    for name, each in emitted.items():
+        figures = papr_db(models[name].codebook), each.papr_db, -each.aclr_db
+        rows.append([name, *(f"{figure:.1f}" for figure in figures)])
+    text = (
+        "Simulated: the modem's frames through the simulated amplifier, if there is one. No live "
+        "link's spectrum is measured."
     )
-    if overhead:
-        lines.append(
-            f"Framing takes {overhead:.1%} of the symbols "
-            f"({-10 * math.log10(1 - overhead):.2f} dB), which Eb/N0 leaves out."
-        )
-    if verdict and not any(entry.is_baseline for entry in comparison.entries):
-        lines.append("No classical baseline took part.")
-    return lines
+    return Section("Peaks and spectrum", text, rows, plots.spectra(emitted))
+
+
+def _illustrated(comparison: Comparison, facts: dict[str, Any]) -> Iterator[tuple[str, Section]]:
+    """Yield each section that has a figure, with the name of that figure's files."""
+    named: Named = {}
+    for number, entry in enumerate(comparison.entries, 1):
+        named[f"{entry.name} ({number})" if entry.name in named else entry.name] = entry
+    yield "errors", _errors(named, facts["designs"], comparison.method.target_bler)
+    first, rival = comparison.entries[0], comparison.rival
+    figure = constellations({n: e.model for n, e in named.items() if e is first or e is rival})
+    text = "The model and its strongest rival."
+    yield "constellations", Section("Constellations", text, figure=figure)
+    if rounds := {n: r for n, e in named.items() if (r := e.model.origin.get("rounds"))}:
+        text = "From the model's own record of how it was made."
+        yield "learning", Section("Learning curve", text, figure=plots.learning_curves(rounds, {}))
+    yield "spectrum", _peaks(named, comparison)
 
 
 def documents(comparison: Comparison, command: str) -> dict[str, bytes]:
     """Return the files of a report, by name. `command` is the one that draws it again."""
-    from e2ephy.evaluate import plots
-    from e2ephy.evaluate.emissions import emissions
-    from e2ephy.evaluate.figures import render
-    from e2ephy.evaluate.geometry import papr_db
-    from e2ephy.evaluate.report import Section, page
-
-    facts, entries = comparison.to_json(), comparison.entries
+    facts = comparison.to_json()
     points = facts["points"] + facts["baseline_points"]
-    names = [
-        e.name + (f" ({i + 1})" if e.name in [o.name for o in entries[:i]] else "")
-        for i, e in enumerate(entries)
-    ]
-    named = dict(zip(names, entries, strict=True))
-    shown = {name: e.model for name, e in named.items() if e is entries[0] or e is comparison.rival}
-    emitted = {
-        name: emissions(e.model, comparison.channel)
-        for name, e in named.items()
-        if not name.endswith("nearest point")
-    }
-    rounds = {
-        name: e.model.origin["rounds"] for name, e in named.items() if e.model.origin.get("rounds")
-    }
-    figures = {
-        "errors": plots.curves(
-            {name: e.points for name, e in named.items()}, comparison.method.target_bler
-        ),
-        "constellations": plots.constellations(shown),
-        "spectrum": plots.spectra(emitted),
-    } | ({"learning": plots.learning_curves(rounds, {})} if rounds else {})
-    needs = [["Design", "Eb/N0 at the target, dB", "Back-off, dB"]]
-    for name, design in zip(names, facts["designs"], strict=True):
-        needed = design["ebn0_db_at_target"]
-        needs.append(
-            [
-                name,
-                "not reached"
-                if needed is None
-                else f"{needed:.2f} ± {1.96 * design['stderr_db']:.2f}",
-                f"{design['backoff_db']:.1f}",
-            ]
-        )
-    peaks = [
-        [
-            "Design",
-            "Peak to average: symbols, dB",
-            "Waveform (1 in 10,000), dB",
-            "Adjacent-channel leakage, dBc",
-        ]
-    ]
-    peaks += [
-        [n, f"{papr_db(named[n].model.codebook):.1f}", f"{e.papr_db:.1f}", f"{-e.aclr_db:.1f}"]
-        for n, e in emitted.items()
-    ]
-    settings = (
-        {"command": command}
-        | facts["method"]
-        | facts["channel"]
-        | {f"id of {d['model']}": d["id"] for d in facts["designs"]}
-    )
+    ids = {f"id of {design['model']}": design["id"] for design in facts["designs"]}
+    settings = {"command": command} | facts["method"] | facts["channel"] | ids
+    illustrated = dict(_illustrated(comparison, facts))
     sections = [
-        Section(
-            "Error curves",
-            "Each baseline has the same power limit, its own best back-off and a trained "
-            "decoder. Its dotted twin decides by distance, which shows how much of any gain a "
-            "better receiver alone would give. Bars are 95% intervals.",
-            needs,
-            figures["errors"],
-        ),
-        Section(
-            "Constellations", "The model and its strongest rival.", figure=figures["constellations"]
-        ),
-        *(
-            [
-                Section(
-                    "Learning curve",
-                    "From the model's own record of how it was made.",
-                    figure=figures["learning"],
-                )
-            ]
-            if rounds
-            else []
-        ),
-        Section(
-            "Peaks and spectrum",
-            "Simulated: the modem's frames through the simulated amplifier, if there is one. "
-            "No live link's spectrum is measured.",
-            peaks,
-            figures["spectrum"],
-        ),
+        *illustrated.values(),
         Section(
             "All points",
             "Levels are in dB and information in bits a word. Missed frames are left out of "
@@ -194,10 +83,12 @@ def documents(comparison: Comparison, command: str) -> dict[str, bytes]:
             [["Setting", "Value"], *([k, v] for k, v in settings.items() if v is not None)],
         ),
     ]
-    files = {"report.html": page("gr-e2e comparison", summary(comparison), sections)}
-    files |= {"points.csv": as_csv(points), "results.json": json.dumps(facts, indent=1).encode()}
-    return files | {
-        name + suffix: render(figure, suffix)
-        for name, figure in figures.items()
-        for suffix in (".png", ".pdf")
+    files = {
+        "report.html": page("gr-e2e comparison", summary(comparison), sections),
+        "points.csv": as_csv(points),
+        "results.json": json.dumps(facts, indent=1).encode(),
     }
+    for name, section in illustrated.items():
+        assert section.figure
+        files |= {name + suffix: render(section.figure, suffix) for suffix in (".png", ".pdf")}
+    return files

@@ -1,7 +1,6 @@
 """The field of one comparison: making each rival as strong as it can be, and measuring all."""
 
 import logging
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -71,23 +70,18 @@ class Field:
             return round(entry.needs_db + self._rig.offset_db(model), 1)
         if self._levels:
             return self._esn0_db(sorted(self._levels)[len(self._levels) // 2], model)
-        return None if self._rig.is_live else 3 * math.log2(model.messages) / model.length + 8
+        return None if self._rig.is_live else self._rig.guess_db(model.messages, model.length) + 3
 
     def _strongest(self, name: str, codebook: np.ndarray, first: Entry) -> tuple[Entry, Tuner]:
         """Return a design at its best, under the power limit of `first`, and what tuned it."""
-        rig, constraint, esn0_db, tries = (
-            self._rig,
-            first.model.constraint,
-            self._working_db(first),
-            [],
-        )
+        rig, constraint = self._rig, first.model.constraint
+        esn0_db, tries = self._working_db(first), []
         for _ in range(1 if rig.is_live else 3):
             tuner, shape = Tuner(rig, constraint, esn0_db), scaled(codebook, constraint)
             if name.endswith(PREDISTORTED):
                 shape = predistorted(codebook, constraint, rig, esn0_db)
-            entry = self._find_crossing(
-                Entry(name, tuner.best(f"{name} {first.model.id}", shape), True)
-            )
+            model = tuner.best(f"{name} {first.model.id}", shape)
+            entry = self._find_crossing(Entry(name, model, is_baseline=True))
             tries.append((entry, tuner))
             needed = round(entry.needs_db + rig.offset_db(entry.model), 1)
             if esn0_db is None or abs(needed - esn0_db) < _RETUNE_DB:

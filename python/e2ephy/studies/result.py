@@ -36,13 +36,13 @@ class Comparison:
     channel: ChannelSettings
     where: str
     framing_overhead: float
+    is_live: bool
 
     @property
     def rival(self) -> Entry | None:
         """The strongest of the other entries."""
-        return min(
-            self.entries[1:], key=lambda e: (e.needs_db, e.points[-1]["bler"] or 0), default=None
-        )
+        others = self.entries[1:]
+        return min(others, key=lambda e: (e.needs_db, e.points[-1]["bler"] or 0), default=None)
 
     @property
     def verdict(self) -> dict[str, Any] | None:
@@ -51,32 +51,24 @@ class Comparison:
         if rival is None:
             return None
         result = gain(first.crossing, rival.crossing)
-        goal = (
-            f"{'an LDPC' if self.method.ldpc else 'a'} block error rate of "
-            f"{self.method.target_bler:g}"
-        )
+        goal = f"{'an LDPC' if self.method.ldpc else 'a'} block error rate"
+        goal += f" of {self.method.target_bler:g}"
         if result["gain_db"] is not None:
-            figure = "{:+.2f} dB (95% interval {:+.2f} to {:+.2f})".format(
-                result["gain_db"], *result["interval_db"]
-            )
+            low, high = result["interval_db"]
             text = (
                 f"A {result['outcome']}: {first.name} against {rival.name}, the best of the rest, "
-                f"is {figure} at {goal}."
+                f"is {result['gain_db']:+.2f} dB (95% interval {low:+.2f} to {high:+.2f}) "
+                f"at {goal}."
             )
-        elif self.where.startswith("a live"):
-            result["outcome"], text = (
-                None,
-                f"No verdict: the sweep must cross {goal} for both {first.name} and {rival.name}.",
-            )
-        elif result["outcome"] is None:
-            text = f"No verdict: no design reaches {goal} on this channel."
+        elif self.is_live:
+            result["outcome"] = None
+            text = f"No verdict: the sweep must cross {goal} for {first.name} and {rival.name}."
+        elif first.crossing:
+            text = f"A gain: {first.name} reaches {goal}, and no other design does."
+        elif rival.crossing:
+            text = f"A loss: {rival.name} reaches {goal}, and {first.name} never does."
         else:
-            winner, loser = (
-                (first.name, "no other design")
-                if first.crossing
-                else (rival.name, f"{first.name} never")
-            )
-            text = f"A {result['outcome']}: {winner} reaches {goal}, and {loser} does."
+            text = f"No verdict: no design reaches {goal} on this channel."
         return result | {"model": first.name, "against": rival.name, "text": text}
 
     def to_json(self) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,58 +44,50 @@ class Rig:
         link: LinkClient | None = None,
         attenuator: Attenuator | None = None,
     ) -> None:
-        self.method, self.channel, self.store, self.is_live = (
-            method,
-            channel,
-            store,
-            link is not None,
-        )
-        self._link, self._attenuator = link, attenuator
+        self.method, self.channel, self.store = method, channel, store
+        self._link, self._attenuator, self.is_live = link, attenuator, link is not None
         code = LdpcCode(method.ldpc) if method.ldpc else None
         self.is_quick = not (link or method.modem or code)
         most = method.max_words or (10**9 if self.is_quick else 10**6 if link else 3 * 10**7)
         self._effort = Effort(method.errors, most, method.soft_words, code)
         self.key = "coded_bler" if code else "bler"
-        self.medium(None, 0)
+        self.medium(None, 0)  # refuses a channel that it cannot run, before any work is done
 
     def offset_db(self, model: Model) -> float:
         """Return Es/N0 less Eb/N0, with any outer code's rate counted and the framing not."""
         code = self._effort.code
-        return 10 * math.log10(
-            (model.bits * code.rate if code else math.log2(model.messages)) / model.length
-        )
+        bits = model.bits * code.rate if code else math.log2(model.messages)
+        return 10 * math.log10(bits / model.length)
+
+    def guess_db(self, messages: int, length: int) -> float:
+        """Return roughly the Es/N0 that a design of this size needs, on white noise."""
+        return 3 * math.log2(messages) / length + (-5 if self.method.ldpc else 5)
 
     def medium(self, esn0_db: float | None, seed: int) -> Medium:
         """Return the path at `esn0_db`."""
         if self._link:
             return LiveMedium(self._link, esn0_db, self._attenuator, seed)
         settings = channel_settings(self.channel, esn0_db=esn0_db, seed=seed)
-        return (
-            ModemMedium(settings, self.method.sps) if self.method.modem else SymbolMedium(settings)
-        )
+        if self.method.modem:
+            return ModemMedium(settings, self.method.sps)
+        return SymbolMedium(settings)
 
-    def _seed(self, *purpose: Any) -> int:
-        return zlib.crc32(repr(purpose).encode()) + (self.method.seed + self.channel.seed << 32)
+    def seed_for(self, *purpose: Any) -> int:
+        """Return a seed of its own for each `purpose`."""
+        return zlib.crc32(repr(purpose).encode()) + ((self.method.seed + self.channel.seed) << 32)
 
     def points(
         self, models: Sequence[Model], esn0_db: float | None, effort: Effort | None = None
     ) -> list[Point]:
         """Return one point for each model. They are measured together, in turns."""
         chosen = effort or self._effort
-        key = [
-            [model.id for model in models],
-            esn0_db,
-            chosen.errors,
-            chosen.max_words,
-            chosen.soft_words,
-        ]
+        ids = [model.id for model in models]
+        key = [ids, esn0_db, chosen.errors, chosen.max_words, chosen.soft_words]
 
         def count() -> list[Point]:
-            seed = self._seed(esn0_db, chosen.errors)
-            return [
-                tally.figures()
-                for tally in count_errors(self.medium(esn0_db, seed), models, chosen, [seed])
-            ]
+            seed = self.seed_for(esn0_db, chosen.errors)
+            tallies = count_errors(self.medium(esn0_db, seed), models, chosen, [seed])
+            return [tally.figures() for tally in tallies]
 
         return [
             {
@@ -111,12 +102,7 @@ class Rig:
         """Return an effort that gives up once the rate is plainly below the target."""
         code = self._effort.code
         words = 4 * errors / self.method.target_bler * (code.length / model.bits if code else 1)
-        return replace(
-            self._effort,
-            errors=errors,
-            max_words=min(int(words), self._effort.max_words),
-            soft_words=0,
-        )
+        return Effort(errors, min(int(words), self._effort.max_words), soft_words=0, code=code)
 
     def crossing(self, model: Model) -> Crossing | None:
         """Return the Eb/N0 at which `model` reaches the target."""
@@ -126,16 +112,12 @@ class Rig:
             effort = self._effort_for(model, errors if careful else max(20, errors // 16))
             return self.points([model], ebn0_db + self.offset_db(model), effort)[0]
 
-        guess = (
-            3 * math.log2(model.messages) / model.length
-            - self.offset_db(model)
-            + (-5 if self.method.ldpc else 5)
-        )
+        guess = self.guess_db(model.messages, model.length) - self.offset_db(model)
         return find_crossing(measure, self.key, self.method.target_bler, guess)
 
     def exchange(self, x: np.ndarray, esn0_db: float | None, *purpose: Any) -> np.ndarray:
         """Return what arrives of words `x` (N, n), with NaN for those in missed frames."""
-        medium = self.medium(esn0_db, self._seed(esn0_db, "exchange", *purpose))
+        medium = self.medium(esn0_db, self.seed_for(esn0_db, "exchange", *purpose))
         batches = np.array_split(x, math.ceil(len(x) / (medium.symbols // x.shape[1])))
         answers = medium.send([batch.ravel() for batch in batches])
         if all(y is None for y in answers):

@@ -30,13 +30,9 @@ class Store:
     def find(self, key: Any) -> Any:
         """Return the value for `key`, or None."""
         name = self._name(key)
-        if (
-            name not in self._values
-            and self._folder
-            and self._resume
-            and (self._folder / name).is_file()
-        ):
-            self._values[name] = json.loads((self._folder / name).read_bytes())
+        path = self._folder / name if self._folder and self._resume else None
+        if name not in self._values and path and path.is_file():
+            self._values[name] = json.loads(path.read_bytes())
         return self._values.get(name)
 
     def keep(self, key: Any, value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import multiprocessing
 import signal
 from collections.abc import Iterator, Sequence
@@ -44,58 +45,42 @@ def learn_for_target(
     rig, calls = Rig(method, channel, Store(None, None, False)), itertools.count()
 
     def learn_at(esn0_db: float, **changes: Any) -> Model:
-        return learn(
-            lambda x: rig.exchange(x, esn0_db, next(calls)), seed=method.seed, **design | changes
-        )
+        arguments: dict[str, Any] = design | changes | {"seed": method.seed}
+        return learn(lambda x: rig.exchange(x, esn0_db, next(calls)), **arguments)
 
-    esn0_db = channel.esn0_db
+    esn0_db, messages, length = channel.esn0_db, design["messages"], design.get("length", 1)
     if esn0_db is None:
-        length = design.get("length", 1)
-        esn0_db = 3 * (design["messages"] - 1).bit_length() / length + (-5 if method.ldpc else 5)
+        esn0_db = rig.guess_db(messages, length)
         for _ in range(3):
-            rough = learn_at(esn0_db, budget=max(_FIRST_BUDGET, 2 * design["messages"]) * length)
-            needed = rig.crossing(rough)
-            before, esn0_db = (
-                esn0_db,
-                min(esn0_db + 5, round(needed.ebn0_db + rig.offset_db(rough), 1) if needed else 99),
-            )
+            rough = learn_at(esn0_db, budget=max(_FIRST_BUDGET, 2 * messages) * length)
+            found = rig.crossing(rough)
+            needed = round(found.ebn0_db + rig.offset_db(rough), 1) if found else math.inf
+            before, esn0_db = esn0_db, min(esn0_db + 5, needed)
             if abs(esn0_db - before) < 1:
                 break
     return learn_at(esn0_db), esn0_db
 
 
-def run_job(job: Job) -> tuple[Job, dict[str, Any], bytes]:
-    """Return the job, its row of results and its model file."""
+Finished = tuple[Job, dict[str, Any], bytes]  # with its row of results and its model file
+
+
+def run_job(job: Job) -> Finished:
+    """Learn a model, and judge it against every suitable baseline."""
     model, esn0_db = learn_for_target(job.channel, job.design, job.method)
-    comparison = compare(
-        model,
-        job.channel,
-        esn0_db=esn0_db,
-        baselines=baselines.suitable(model),
-        **job.method.model_dump(),
-    )
+    rivals, how = baselines.suitable(model), job.method.model_dump()
+    comparison = compare(model, job.channel, esn0_db=esn0_db, baselines=rivals, **how)
     verdict, (point,) = comparison.verdict or {}, comparison.entries[0].points
-    row = {
-        "channel": job.label,
-        **job.design,
-        "seed": job.method.seed,
-        "id": model.name,
-        "channel_uses": model.origin["channel_uses"],
-    }
+    row = {"channel": job.label, **job.design, "seed": job.method.seed, "id": model.name}
+    row["channel_uses"] = model.origin["channel_uses"]
     row |= {key: point[key] for key in ("esn0_db", "bler", "mi_bits", "gmi_bits")}
-    return (
-        job,
-        row | {key: verdict.get(key) for key in ("outcome", "against", "gain_db", "interval_db")},
-        model.to_bytes(),
-    )
+    row |= {key: verdict.get(key) for key in ("outcome", "against", "gain_db", "interval_db")}
+    return job, row, model.to_bytes()
 
 
 @contextmanager
-def _finishing(
-    jobs: list[Job], workers: int, dask: str | None
-) -> Iterator[Iterator[tuple[Job, dict[str, Any], bytes]]]:
+def _finishing(jobs: list[Job], workers: int, dask: str | None) -> Iterator[Iterator[Finished]]:
     """Give the results of `jobs` as they finish. Leaving the block stops the rest."""
-    if not jobs or (workers == 1 and not dask):
+    if not jobs or (min(workers, len(jobs)) == 1 and not dask):
         yield map(run_job, jobs)
     elif dask:
         try:
@@ -103,14 +88,11 @@ def _finishing(
         except ImportError:
             raise E2EError("a Dask cluster needs the dask extra: pip install '.[dask]'") from None
         with distributed.Client(dask, timeout=20) as client:
-            yield (
-                future.result()
-                for future in distributed.as_completed(client.map(run_job, jobs, pure=False))
-            )
+            futures = client.map(run_job, jobs, pure=False)
+            yield (future.result() for future in distributed.as_completed(futures))
     else:
-        with multiprocessing.get_context("spawn").Pool(
-            min(workers, len(jobs)), signal.signal, (signal.SIGINT, signal.SIG_IGN)
-        ) as pool:
+        context, count = multiprocessing.get_context("spawn"), min(workers, len(jobs))
+        with context.Pool(count, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
             yield pool.imap_unordered(run_job, jobs)
 
 
@@ -129,11 +111,6 @@ def run_study(
         for job, row, model in results:
             write_atomically(folder / f"{row['id']}.safetensors", model)
             store.keep(key(job), row)
-            _log.info(
-                "%s, %d messages, seed %d: %s.",
-                job.label,
-                row["messages"],
-                row["seed"],
-                row["outcome"] or "no verdict",
-            )
+            label = "{channel}, {messages} messages, seed {seed}".format(**row)
+            _log.info("%s: %s.", label, row["outcome"] or "no verdict")
     return [store.find(key(job)) for job in jobs]

@@ -1,4 +1,4 @@
-"""Whether a candidate replaces the model in use: only by a margin that chance does not explain."""
+"""What trials show beyond chance: that a candidate is better, or that the channel has changed."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,10 @@ from scipy.special import stdtrit
 
 from e2ephy.train.bench import Trial
 from e2ephy.train.settings import Objective
+from e2ephy.train.uncertainty import standard_error
 
 FALSE_ADOPTION = 0.001  # the chance that a candidate which is no better wins one contest
+_CHANGE_BITS, _CHANGE_SIGMAS = 0.03, 5.0
 
 
 @dataclass(frozen=True)
@@ -21,20 +23,12 @@ class Verdict:
     stderr: float
 
 
-def rates(trial: Trial, objective: Objective) -> np.ndarray:
-    """Return each frame's MI or GMI, in bits for each channel use."""
-    return (
-        np.array([getattr(each, f"{objective}_bits") for each in trial.scores()])
-        / trial.model.length
-    )
-
-
 def judge(candidate: Trial, incumbent: Trial, objective: Objective) -> Verdict:
     """Compare interleaved trials frame by frame, since the words of one frame share its errors."""
-    gains = rates(candidate, objective) - rates(incumbent, objective)
-    gain, stderr = float(gains.mean()), float(gains.std(ddof=1) / len(gains) ** 0.5)
+    gains = candidate.rates(objective) - incumbent.rates(objective)
+    gain, stderr = float(gains.mean()), standard_error(gains)
     figure = f"{objective.upper()} {gain:+.3f} ± {stderr:.3f} bit"
-    new, old = candidate.score(), incumbent.score()
+    new, old = candidate.whole, incumbent.whole
     if not gain > stdtrit(len(gains) - 1, 1 - FALSE_ADOPTION) * stderr:
         return Verdict(False, f"{figure} is no clear gain", gain, stderr)
     if new.gmi_bits / candidate.model.length < old.gmi_bits / incumbent.model.length:
@@ -43,3 +37,10 @@ def judge(candidate: Trial, incumbent: Trial, objective: Objective) -> Verdict:
     if objective == "mi" and same_size and new.bler > old.bler:
         return Verdict(False, f"{figure}, but it makes more errors", gain, stderr)
     return Verdict(True, figure, gain, stderr)
+
+
+def has_changed(before: Trial, after: Trial) -> bool:
+    """Return whether one model's rate has moved, between two trials, by more than chance."""
+    old, new = before.rates("mi"), after.rates("mi")
+    spread = np.std(old, ddof=1) * (1 / len(old) + 1 / len(new)) ** 0.5
+    return bool(abs(new.mean() - old.mean()) > max(_CHANGE_BITS, _CHANGE_SIGMAS * spread))

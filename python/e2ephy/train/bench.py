@@ -1,7 +1,9 @@
 """Measurements on a live link, made with frames that take the same path as its data."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from e2ephy.model.scoring import Score, score
 from e2ephy.train.decoding import decoder_words, train_decoder
 from e2ephy.train.pairs import finite_rows, with_noise
 from e2ephy.train.probing import balanced_messages
+from e2ephy.train.settings import Objective
 from e2ephy.transport.client import LinkClient
 
 
@@ -23,17 +26,24 @@ class Trial:
     messages: list[np.ndarray]
     received: list[np.ndarray]
 
-    def scores(self) -> list[Score]:
-        """Return each frame's score."""
+    @cached_property
+    def frames(self) -> list[Score]:
+        """Each frame's score."""
         return [score(self.model, m, y) for m, y in zip(self.messages, self.received, strict=True)]
 
     def pooled(self) -> tuple[np.ndarray, np.ndarray]:
         """Return all messages (N,) and received words (N, n)."""
         return np.concatenate(self.messages), np.concatenate(self.received)
 
-    def score(self) -> Score:
-        """Return the score of all frames together."""
+    @cached_property
+    def whole(self) -> Score:
+        """The score of all frames together."""
         return score(self.model, *self.pooled())
+
+    def rates(self, objective: Objective) -> np.ndarray:
+        """Return each frame's MI or GMI, in bits for each channel use."""
+        bits = [getattr(each, f"{objective}_bits") for each in self.frames]
+        return np.array(bits) / self.model.length
 
 
 class Bench:
@@ -44,20 +54,20 @@ class Bench:
     """
 
     def __init__(self, link: LinkClient, seed: int = 0, design_snr_db: float | None = None) -> None:
-        self.link, self._design_snr_db = link, design_snr_db
+        self._link, self._design_snr_db = link, design_snr_db
         self._rng = np.random.default_rng([seed, 1])
         self._seed = seed
 
     def _frame_words(self, length: int) -> int:
-        symbols = self.link.transmitter().probe_symbols
+        symbols = self._link.transmitter().probe_symbols
         if symbols < length:
             raise E2EError(f"the link's probe frames hold {symbols} symbols, fewer than one word")
         return symbols // length
 
     def _send(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Return what arrives of each frame of words. A short frame is filled with repeats."""
-        symbols = self.link.transmitter().probe_symbols
-        answers = self.link.exchange([np.resize(words, symbols) for words in frames])
+        symbols = self._link.transmitter().probe_symbols
+        answers = self._link.exchange([np.resize(words, symbols) for words in frames])
         return [
             with_noise(y[: x.size].reshape(x.shape), self._design_snr_db, self._rng)
             for x, y in zip(frames, answers, strict=True)
@@ -65,14 +75,13 @@ class Bench:
 
     def channel(self, x: np.ndarray) -> np.ndarray:
         """The link as a channel function for `e2ephy.learn`."""
-        return np.concatenate(
-            self._send(np.array_split(x, -(-len(x) // self._frame_words(x.shape[1]))))
-        )
+        frames = math.ceil(len(x) / self._frame_words(x.shape[1]))
+        return np.concatenate(self._send(np.array_split(x, frames)))
 
     def trials(self, models: Sequence[Model], symbols: int, min_frames: int = 1) -> list[Trial]:
         """Send at least `symbols` of each model. They take turns, so drift hits all alike."""
         sizes = [self._frame_words(model.length) for model in models]
-        rounds = max(min_frames, -(-symbols // (sizes[0] * models[0].length)))
+        rounds = max(min_frames, math.ceil(symbols / (sizes[0] * models[0].length)))
         messages = [
             balanced_messages(model.messages, size, self._rng)
             for _ in range(rounds)

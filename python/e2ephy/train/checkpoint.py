@@ -10,13 +10,31 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from e2ephy.atomic import write_atomically
-from e2ephy.errors import E2EError
+from e2ephy.errors import E2EError, check_version
 from e2ephy.model.decoder import as_real
 
 FORMAT = "gr-e2e checkpoint"
 FORMAT_VERSION = 1
 
 Exchange = tuple[np.ndarray, np.ndarray]
+
+
+def read_checkpoint(path: Path) -> tuple[dict[str, Any], list[Exchange]]:
+    """Return a checkpoint's settings and rounds. Both are empty if there is no such file."""
+    if not path.exists():
+        return {}, []
+    try:
+        with safe_open(path, "numpy") as file:
+            facts = file.metadata() or {}
+            if facts.get("format") != FORMAT:
+                raise E2EError(f"{path} exists and is not a checkpoint; choose another name")
+            check_version(f"the checkpoint {path}", facts.get("format_version"), FORMAT_VERSION)
+            rounds = (file.get_tensor(f"round{i}") for i in range(len(file.keys())))
+            return json.loads(facts["run"]), [tuple(each.view(np.complex64)) for each in rounds]
+    except (SafetensorError, OSError, KeyError, json.JSONDecodeError) as error:
+        raise E2EError(
+            f"{path} is damaged or is not a checkpoint ({error}); choose another name"
+        ) from None
 
 
 class Checkpoint:
@@ -28,36 +46,14 @@ class Checkpoint:
 
     def __init__(self, path: str | os.PathLike[str], run: dict[str, Any]) -> None:
         self._path, self._run = Path(path).expanduser(), run
-        self.rounds: list[Exchange] = self._read() if self._path.exists() else []
-        self._write()  # find out now, and not after spending air time, if that is impossible
-
-    def _read(self) -> list[Exchange]:
-        try:
-            with safe_open(self._path, "numpy") as file:
-                facts = file.metadata() or {}
-                if facts.get("format") != FORMAT:
-                    raise E2EError(
-                        f"{self._path} exists and is not a checkpoint; choose another name"
-                    )
-                if facts.get("format_version") != str(FORMAT_VERSION):
-                    raise E2EError(
-                        f"the checkpoint {self._path} has format version "
-                        f"{facts.get('format_version')}, and this release reads version "
-                        f"{FORMAT_VERSION}; upgrade gr-e2e"
-                    )
-                saved = json.loads(facts["run"])
-                rounds = [
-                    file.get_tensor(f"round{i}").view(np.complex64) for i in range(len(file.keys()))
-                ]
-        except (SafetensorError, OSError, KeyError, json.JSONDecodeError) as error:
-            raise E2EError(f"the checkpoint {self._path} is damaged ({error}); remove it") from None
-        for name, value in self._run.items():
-            if saved.get(name) != value:
+        saved, self.rounds = read_checkpoint(self._path)
+        for name, value in run.items():
+            if self.rounds and saved.get(name) != value:
                 raise E2EError(
                     f"the checkpoint {self._path} is of a run whose {name} was "
                     f"{saved.get(name)!r}, not {value!r}; repeat its settings, or remove it"
                 )
-        return [(x, y) for x, y in rounds]
+        self._write()  # find out now, and not after spending air time, if that is impossible
 
     def add(self, x: np.ndarray, y: np.ndarray) -> None:
         """Save one more round."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from e2ephy.jit import kernel
-from e2ephy.model.labels import bits_per_message, gray_positions, label_bits
+from e2ephy.model.labels import bits_per_message, gray_positions, label_bits, share_out
 
 _NEIGHBOURS = 12
 _TRIES_PER_MESSAGE = 3000
@@ -44,8 +44,7 @@ def relabellings(codebook: Tensor, resemblance: Tensor, rng: np.random.Generator
 
 def _sliced(points: np.ndarray, favour_first: bool = False) -> np.ndarray:
     """Return Gray labels from cutting `points` (M, d) into equal slices along each axis in turn."""
-    bits = bits_per_message(len(points))
-    shares = [len(part) for part in np.array_split(np.arange(bits), points.shape[1])]
+    shares = share_out(bits_per_message(len(points)), points.shape[1])
     if favour_first:
         shares = [shares[0] + 1, shares[1] - 1]
     order = np.arange(len(points))[None]

@@ -13,8 +13,10 @@ from pydantic import Field
 from e2ephy.model.classical import DESIGNS, classical
 from e2ephy.model.labels import has_bits
 from e2ephy.model.model import Model
-from e2ephy.train.adoption import judge, rates
+from e2ephy.model.sizes import check_size
+from e2ephy.train.adoption import has_changed, judge
 from e2ephy.train.bench import Bench, Trial
+from e2ephy.train.checkpoint import read_checkpoint
 from e2ephy.train.schedule import learn
 from e2ephy.train.settings import Design, Objective
 from e2ephy.transport.client import LinkClient
@@ -25,7 +27,6 @@ _CONTEST_SYMBOLS, _CONTEST_FRAMES = 60_000, 12
 _CLEAN_BLER = 1e-4
 _SURVIVABLE_BLER = 1e-2  # above this, only a coded link carries anything
 _DRIVE_STEP_DB, _MOST_BACKOFF_DB = 1.0, 12.0
-_CHANGE_BITS, _CHANGE_SIGMAS = 0.03, 5.0
 _log = logging.getLogger("e2ephy")
 
 
@@ -49,18 +50,11 @@ class Outcome:
 
 
 def _show(trial: Trial) -> None:
-    score = trial.score()
+    score = trial.whole
     figures = {"model": trial.model.name, "bler": score.bler, "rate_bits": score.mi_bits}
     _log.info(
         "Model %(model)s, measured: %(rate_bits).3f bit, with %(bler).3g of words wrong.", figures
     )
-
-
-def has_changed(before: Trial, after: Trial) -> bool:
-    """Return whether one model's rate has moved, between two trials, by more than chance."""
-    old, new = rates(before, "mi"), rates(after, "mi")
-    spread = np.std(old, ddof=1) * (1 / len(old) + 1 / len(new)) ** 0.5
-    return bool(abs(new.mean() - old.mean()) > max(_CHANGE_BITS, _CHANGE_SIGMAS * spread))
 
 
 class LiveTrainer:
@@ -86,10 +80,12 @@ class LiveTrainer:
 
     def improve(self) -> Outcome:
         """Learn from fresh pairs and adopt the result if it wins."""
-        survey = self._fall_back(self._survey(self._link.current_model()))
-        incumbent, score = survey.model, survey.score()
+        current = self._link.current_model()
+        size = self._size(current)
+        survey = self._fall_back(self._survey(current))
+        incumbent, score = survey.model, survey.whole
         _show(survey)
-        design = self._design(incumbent, score.bler)
+        design = self._design(size, score.bler)
         faster = design.messages**incumbent.length > incumbent.messages**design.length
         if score.bler < _CLEAN_BLER and not faster:
             reason = (
@@ -103,11 +99,8 @@ class LiveTrainer:
             return Outcome(current, False, "another model was published meanwhile", old)
         if not verdict.adopt:
             return Outcome(incumbent, False, verdict.reason, old if steady else None)
-        measured = {
-            "against": incumbent.name,
-            "gain_bits": verdict.gain_bits,
-            "stderr": verdict.stderr,
-        }
+        gain = {"gain_bits": verdict.gain_bits, "stderr": verdict.stderr}
+        measured = {"against": incumbent.name, **gain}
         model = replace(new.model, origin=new.model.origin | {"measured": measured})
         self._link.publish(model)
         _show(new)
@@ -119,21 +112,26 @@ class LiveTrainer:
     def _contest(self, candidate: Model, incumbent: Model) -> list[Trial]:
         return self._bench.trials([candidate, incumbent], _CONTEST_SYMBOLS, _CONTEST_FRAMES)
 
-    def _design(self, incumbent: Model, bler: float) -> Design:
-        size = {"messages": incumbent.messages, "length": incumbent.length} | self._choices
-        soft = self._link.transmitter().coded or bler > _SURVIVABLE_BLER
-        objective: Objective = "gmi" if soft and has_bits(size["messages"]) else "mi"
-        return Design(**{"objective": objective} | size)
+    def _size(self, current: Model) -> dict[str, Any]:
+        """Return the M and n to learn, or raise if the link could not use such a model."""
+        names = "messages", "length"
+        size = {name: self._choices.get(name, getattr(current, name)) for name in names}
+        check_size(self._link.transmitter().takes, tuple(size.values()), current.codebook.shape)
+        return size
+
+    def _design(self, size: dict[str, Any], bler: float) -> Design:
+        coded, checkpoint = self._link.transmitter().coded, self._settings.checkpoint
+        soft = (coded or bler > _SURVIVABLE_BLER) and has_bits(size["messages"])
+        # A run that is under way keeps its objective, though the link may now measure otherwise.
+        saved, rounds = read_checkpoint(checkpoint.expanduser()) if checkpoint else ({}, [])
+        objective = saved.get("objective") if rounds else "gmi" if soft else "mi"
+        return Design(**{"objective": objective} | size | self._choices)
 
     def _fall_back(self, survey: Trial) -> Trial:
         """Go back to QAM if it beats a model that was learned for another channel."""
         incumbent, name = survey.model, f"qam{survey.model.messages}"
-        if (
-            incumbent.n0 is not None
-            or incumbent.length > 1
-            or name not in DESIGNS
-            or incumbent.constraint != "average"
-        ):
+        comparable = name in DESIGNS and incumbent.length == 1 and incumbent.constraint == "average"
+        if incumbent.n0 is not None or not comparable:
             return survey
         qam, old = self._contest(classical(name), incumbent)
         verdict = judge(qam, old, "gmi")
@@ -147,12 +145,11 @@ class LiveTrainer:
         def show(step: dict[str, Any]) -> None:
             _log.info("After %(channel_uses)d channel uses: about %(rate_bits).3f bit.", step)
 
+        fits = incumbent.codebook.shape == (design.messages, design.length)
         model = learn(
             self._bench.channel,
             budget=self._settings.budget,
-            start=incumbent
-            if incumbent.codebook.shape == (design.messages, design.length)
-            else None,
+            start=incumbent if fits else None,
             checkpoint=self._settings.checkpoint,
             progress=show,
             **design.model_dump(),
@@ -169,7 +166,7 @@ class LiveTrainer:
         best = self._bench.with_trained_decoder(model)
         for drive_db in -np.arange(_DRIVE_STEP_DB, _MOST_BACKOFF_DB, _DRIVE_STEP_DB):
             rival = self._bench.with_trained_decoder(model, drive_db)
-            if rates(rival, objective).mean() <= rates(best, objective).mean():
+            if rival.rates(objective).mean() <= best.rates(objective).mean():
                 break
             best = rival
         _log.info("The candidate backs off by %.1f dB.", best.model.origin["backoff_db"])
@@ -182,7 +179,7 @@ class LiveTrainer:
             model = self._link.current_model()
             if model.id != reference.model.id:
                 reference = self._survey(model)
-            elif has_changed(
-                reference, self._bench.trials([model], _SURVEY_SYMBOLS // 4)[0]
-            ) and has_changed(reference, self._survey(model)):
+                continue
+            (glance,) = self._bench.trials([model], _SURVEY_SYMBOLS // 4)
+            if has_changed(reference, glance) and has_changed(reference, self._survey(model)):
                 return

@@ -10,7 +10,7 @@ import numpy as np
 from e2ephy.errors import E2EError
 from e2ephy.model.classical import DESIGNS, qam
 from e2ephy.model.model import MAX_MESSAGES, Model
-from e2ephy.model.power import Constraint, held_power, limit
+from e2ephy.model.power import Constraint, at_unit_power, limit
 from e2ephy.model.scoring import nearest_messages, score
 from e2ephy.recording.equalising import Equaliser
 from e2ephy.recording.pairs import Capture
@@ -82,7 +82,6 @@ def _words(symbols: Words, length: int, rng: np.random.Generator, most: int = _M
 def predicted_gain(learner: Learner, held: Words, constraint: Constraint) -> dict[str, Any]:
     """Return the codebook's held-out rate, and its gain over QAM at its best drive."""
     appraise, codebook = learner.held_out(*held), learner.codebook
-
     terms, name = appraise(codebook), f"qam{len(codebook)}"
     facts: dict[str, Any] = {"rate_bits": terms.mean(), "rate_stderr": serial_error(terms)}
     if codebook.shape[1] == 1 and name in DESIGNS:
@@ -99,11 +98,8 @@ def forecast(
     """Return the MI of equalised symbols, both (N,), and `predicted_gain` from one quick round."""
     if fixed_points(x) is not None or len(x) < 2 * design.min_pairs:
         return estimate_mi(x[:32768], y[:32768]), {}
-    rng, learner, half = (
-        np.random.default_rng(design.seed),
-        Learner(design, confined=True),
-        len(x) // 2,
-    )
+    rng, half = np.random.default_rng(design.seed), len(x) // 2
+    learner = Learner(design, confined=True)
     y = with_noise(y, design_snr_db, rng)
     learner.observe(*_words((x[:half], y[:half]), 1, rng, 8192))
     learner.improve(quick=True)
@@ -117,9 +113,8 @@ def learn_offline(
 ) -> Model:
     """Return a model whose origin has the held-out figures."""
     origin = origin | {"source": "recording"}
-    information = estimate_mi(
-        *(part[:_MAX_WORDS] for part in data.held), bound=design.bound, seed=design.seed
-    )
+    x, y = (part[:_MAX_WORDS] for part in data.held)
+    information = estimate_mi(x, y, bound=design.bound, seed=design.seed)
     origin["held_out"] = {
         "pairs": len(data.held[0]),
         "mi_bits": information.bits,
@@ -142,10 +137,8 @@ def learn_offline(
     for _ in range(2):
         _log.info("From %d pairs: about %.3f bit.", len(x), learner.improve().rate_bits)
     model = learner.model(origin)
-    held = _words(data.held, design.length, rng)
-    return replace(
-        model, origin=model.origin | {"predicted": predicted_gain(learner, held, design.constraint)}
-    )
+    predicted = predicted_gain(learner, _words(data.held, design.length, rng), design.constraint)
+    return replace(model, origin=model.origin | {"predicted": predicted})
 
 
 def _decoder_only(
@@ -157,7 +150,7 @@ def _decoder_only(
     if f"qam{len(points)}" in DESIGNS:
         places = abs(qam(len(points))[:, None] - points).argmin(1)
         points = points[places] if len(set(places)) == len(points) else points
-    codebook = limit(points[:, None] / np.sqrt(held_power(points[:, None], "average")), "average")
+    codebook = limit(at_unit_power(points[:, None]), "average")
     (x, y), (held_x, held_y) = ((x[:, None], y[:, None]) for x, y in (data.fit, data.held))
     decoder = train_decoder(codebook, codebook[nearest_messages(codebook, x)], y, design.seed)
     origin = design.origin() | origin | {"method": "decoder only"}

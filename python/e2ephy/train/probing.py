@@ -1,7 +1,5 @@
 """What to send, so that the critic sees the channel where it matters."""
 
-from typing import Any
-
 import numpy as np
 
 from e2ephy.model.model import Model
@@ -37,14 +35,13 @@ def probes_around(
 
 
 def probes_for_a_file(
-    frames: int, symbols: int, model: Model | None, constraint: Any, rng: np.random.Generator
+    frames: int, symbols: int, model: Model | None, constraint: Constraint, rng: np.random.Generator
 ) -> np.ndarray:
     """Return one round of probes, (frames, symbols): around `model`, or else everywhere."""
     if model is None:
         return np.stack([first_probes(symbols, 1, constraint, rng)[:, 0] for _ in range(frames)])
-    dither = model.origin.get("dither") or 0.3 * starts.even_spacing(
-        model.messages, 2 * model.length
-    )
+    spacing = starts.even_spacing(model.messages, 2 * model.length)
+    dither = model.origin.get("dither") or 0.3 * spacing
     words = (
         probes_around(model.codebook, symbols // model.length, dither, model.constraint, rng)
         for _ in range(frames)

@@ -22,7 +22,7 @@ from e2ephy.train.settings import Design, Objective
 Channel = Callable[[np.ndarray], np.ndarray]
 Progress = Callable[[dict[str, Any]], None]
 
-MAX_PAIRS = 2**20
+_MAX_PAIRS = 2**20
 _FIRST_ROUND = 4096
 _DECODER_SHARE = 1 / 16
 _NEGLIGIBLE_BITS = 0.003
@@ -141,12 +141,10 @@ def learn(
     run = design.model_dump(exclude={"device"}) | {"budget": int(budget)}
     saved = Checkpoint(checkpoint, run) if checkpoint else None
     meter = _Meter(channel, saved)
-    pairs = min(int(budget) // length, MAX_PAIRS)
+    pairs = min(int(budget) // length, _MAX_PAIRS)
     sizes = round_sizes(int(pairs * (1 - _DECODER_SHARE)), design)
     rounds: list[dict[str, Any]] = []
-    stopped = (
-        "the budget was spent" if pairs < MAX_PAIRS else f"it holds its limit of {MAX_PAIRS} pairs"
-    )
+    stopped = "the budget was spent" if pairs < _MAX_PAIRS else f"it holds {pairs} pairs, its limit"
     for size in sizes:
         learner.observe(*meter.exchange(learner.probes(size)))
         last = learner.improve(quick=not rounds)

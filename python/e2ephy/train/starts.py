@@ -5,8 +5,9 @@ All are complex, shaped (M, n), at unit average power.
 
 import numpy as np
 
-from e2ephy.model.classical import qam
-from e2ephy.model.labels import bits_per_message, gray_positions
+from e2ephy.model.classical import side_by_side
+from e2ephy.model.labels import bits_per_message, gray_positions, share_out
+from e2ephy.model.power import at_unit_power
 
 _GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 
@@ -17,7 +18,7 @@ def even_spacing(messages: int, width: int) -> float:
 
 
 def _unit_power(words: np.ndarray) -> np.ndarray:
-    return (words / np.sqrt(np.mean(abs(words) ** 2))).astype(np.complex64)
+    return at_unit_power(words).astype(np.complex64)
 
 
 def _radii(count: int, taper: float) -> np.ndarray:
@@ -27,9 +28,8 @@ def _radii(count: int, taper: float) -> np.ndarray:
 
 def spiral(count: int, taper: float) -> np.ndarray:
     """Return a sunflower spiral in the plane: a disc at taper near 0, a Gaussian at 1."""
-    return _unit_power(_radii(count, taper) * np.exp(1j * _GOLDEN_ANGLE * np.arange(count)))[
-        :, None
-    ]
+    points = _radii(count, taper) * np.exp(1j * _GOLDEN_ANGLE * np.arange(count))
+    return _unit_power(points[:, None])
 
 
 def scattered(messages: int, length: int, rng: np.random.Generator) -> np.ndarray:
@@ -48,14 +48,11 @@ def wide_probes(count: int, length: int, taper: float, rng: np.random.Generator)
 def gray_designs(messages: int, length: int) -> list[np.ndarray]:
     """Return Gray-labelled codebooks: QAM in each use, and in the plane also rings of PSK."""
     bits = bits_per_message(messages)
-    shares = [len(part) for part in np.array_split(np.arange(bits), length)]
-    planes = [qam(2**share) if share else np.zeros(1) for share in shares]
-    designs = [np.stack(np.meshgrid(*planes, indexing="ij"), -1).reshape(messages, length)]
+    designs = [side_by_side(*share_out(bits, length))]
     if length == 1:
         for ring_bits in range(max(0, bits // 2 - 2), bits // 2 + 1):
             rings, spokes = 2**ring_bits, messages >> ring_bits
             angles = np.exp(2j * np.pi * (gray_positions(spokes) + 0.5) / spokes)
-            designs.append(
-                np.outer(_radii(rings, 0.85)[gray_positions(rings)], angles).reshape(-1, 1)
-            )
-    return [_unit_power(design + 0j) for design in designs]
+            radii = _radii(rings, 0.85)[gray_positions(rings)]
+            designs.append(np.outer(radii, angles).reshape(-1, 1))
+    return [_unit_power(design) for design in designs]

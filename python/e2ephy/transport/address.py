@@ -40,11 +40,8 @@ class Address:
         return cls(host, url.port, Path(keys).expanduser() if keys else None)
 
     def __str__(self) -> str:
-        return (
-            f"tcp://[{self.host}]:{self.port}"
-            if ":" in self.host
-            else f"tcp://{self.host}:{self.port}"
-        )
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"tcp://{host}:{self.port}"
 
 
 def optional_address(endpoint: str | None, keys: str | os.PathLike[str] | None) -> Address | None:

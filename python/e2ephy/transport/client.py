@@ -105,16 +105,11 @@ class LinkClient:
                         retried = now
                     if (result := attempt(again)) is not None:
                         return result
-                if now - started > self._patience:
-                    raise E2EError(
-                        f"gave up after {self._patience:g} s of waiting for {obstacle or purpose}"
-                    )
                 reason = obstacle or purpose
-                if (
-                    now - started > min(2 if obstacle else 10, self._patience)
-                    and reason != announced
-                    and self._role == "trainer"
-                ):
+                if now - started > self._patience:
+                    raise E2EError(f"gave up after {self._patience:g} s of waiting for {reason}")
+                overdue = now - started > (2 if obstacle else 10)
+                if overdue and reason != announced and self._role == "trainer":
                     _log.info("Waiting for %s.", announced := reason)
                 self._news.wait(0.1)
 
@@ -157,9 +152,8 @@ class LinkClient:
         answers: dict[int, np.ndarray] = {}
         began = time.monotonic()
         while missing := [index for index in range(len(frames)) if index not in answers]:
-            tried = zip(
-                missing, self.exchange_once([frames[index] for index in missing]), strict=True
-            )
+            received = self.exchange_once([frames[index] for index in missing])
+            tried = zip(missing, received, strict=True)
             if arrived := {index: answer for index, answer in tried if answer is not None}:
                 answers, began = answers | arrived, time.monotonic()
             elif time.monotonic() - began > self._patience:

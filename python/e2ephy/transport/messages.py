@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from e2ephy.errors import E2EError
+from e2ephy.model.sizes import Sizes
 from e2ephy.validation import explain
 
 PROTOCOL = b"gr-e2e/1"
@@ -30,6 +31,7 @@ class _Message(BaseModel):
 class _EndStatus(_Message):
     refused: Id | None = None  # the last model that this end cannot use
     reason: str = ""
+    dropped: int = 0  # messages that it could not send
     figures: Figures = Field(default_factory=dict)
 
 
@@ -42,6 +44,7 @@ class TransmitterStatus(_EndStatus):
     probe_symbols: int = Field(ge=1, le=MAX_PROBE_SYMBOLS)
     probes_waiting: int = 0
     coded: bool = False
+    takes: Sizes = "any"
 
 
 class ReceiverStatus(_EndStatus):

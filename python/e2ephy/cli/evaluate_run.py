@@ -1,0 +1,109 @@
+"""From the options of `gr-e2e evaluate` to its facts, and the lines that go under its table."""
+
+import runpy
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from e2ephy.channels.settings import channel_settings
+from e2ephy.cli.options import NUMBER
+from e2ephy.cli.output import (
+    prepare_output,
+    save_keeping_old,
+)
+from e2ephy.errors import E2EError
+from e2ephy.loading import load
+from e2ephy.studies.baselines import suitable
+from e2ephy.studies.comparison import MAX_LEVELS, compare
+from e2ephy.studies.rig import Method
+from e2ephy.studies.tables import summary
+
+Findings = tuple[dict[str, Any], list[str]]
+
+
+def _levels(texts: tuple[str, ...]) -> list[float]:
+    levels = []
+    for part in (part for text in texts for part in text.split(",")):
+        first, *rest = (NUMBER.convert(cell, None, None) for cell in part.split(":"))
+        last, step = rest[0] if rest else first, rest[1] if rest[1:] else 1
+        if len(rest) > 2 or not step or not 0 <= (steps := (last - first) / step) <= MAX_LEVELS:
+            raise E2EError(
+                f"the range {part!r} must be FIRST:LAST or FIRST:LAST:STEP, with at most "
+                f"{MAX_LEVELS} steps"
+            )
+        levels += [round(first + index * step, 9) for index in range(int(steps + 1e-9) + 1)]
+    return levels
+
+
+def _changes(texts: tuple[str, ...]) -> dict[str, str]:
+    changes = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise E2EError(f"--set is {text!r}; expected NAME=VALUE, such as saturation=1.5")
+        changes[name.strip().replace("-", "_")] = value
+    return changes
+
+
+def _baselines(names: list[str], first_model: str) -> list[str]:
+    groups = (suitable(load(first_model)) if name == "auto" else [name] for name in names)
+    return [name for group in groups for name in group if name != "none"]
+
+
+def _attenuator(text: str) -> Callable[[float], None]:
+    path, _, name = text.rpartition(":")
+    if not Path(path).is_file() or not callable(function := runpy.run_path(path).get(name)):
+        raise E2EError(
+            f"--attenuator is {text!r}; expected a Python file, a colon and one of its functions"
+        )
+    return function
+
+
+def on_channel(models: tuple[str, ...], out: Path | None, given: dict[str, Any]) -> Findings:
+    """Compare `models` on a simulated channel or a live link, and write any report."""
+    if given["resume"] and not out:
+        raise E2EError("--resume needs the --out folder of the run that was cut short")
+    names = [name.lower() for name in given["baselines"]]
+    if not names and len(models) == 1 and (out or given["min_gain_db"] is not None):
+        names = ["auto"]
+    if out:
+        prepare_output(out / "report.html")
+    comparison = compare(
+        models,
+        channel_settings(given["channel"], **_changes(given["changes"])),
+        ebn0_db=_levels(given["ebn0_db"]),
+        esn0_db=_levels(given["esn0_db"]),
+        baselines=_baselines(names, models[0]) if names else None,
+        retrain=given["retrain"],
+        endpoint=given["endpoint"] if given["live"] else "",
+        keys=given["keys"],
+        attenuator=_attenuator(given["attenuator"]) if given["attenuator"] else None,
+        store=out and out / "points",
+        resume=given["resume"],
+        **{name: given[name] for name in Method.model_fields if name in given},
+    )
+    lines = summary(comparison)[0 if comparison.verdict else 1 :]
+    if out:
+        from e2ephy.studies.documents import documents  # Matplotlib
+
+        for name, data in documents(comparison, shlex.join(["gr-e2e", *sys.argv[1:]])).items():
+            save_keeping_old(out / name, data)
+        lines.append(f"The report is {out / 'report.html'}.")
+    return comparison.to_json(), lines
+
+
+def on_recording(models: tuple[str, ...], sent: str | None, received: str | None) -> Findings:
+    """Score each of `models` on a recording of its own codewords."""
+    from e2ephy.evaluate.recorded import score_recording  # SciPy's FFT and linear algebra
+    from e2ephy.recording.pairs import read_capture
+
+    if not (sent and received):
+        raise E2EError("--sent and --received come together")
+    loaded, capture = [load(model) for model in models], read_capture(sent, received)
+    points = [
+        {"model": name, "ebn0_db": None, "esn0_db": None} | score_recording(each, capture).figures()
+        for name, each in zip(models, loaded, strict=True)
+    ]
+    return {"points": points}, ["Scored on a recording."]

@@ -1,0 +1,62 @@
+"""`gr-e2e inspect` on a sent and a received recording."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from e2ephy.cli.output import save_keeping_old
+from e2ephy.recording.diagnosis import diagnose
+from e2ephy.recording.equalising import Equaliser
+from e2ephy.recording.pairs import read_capture
+from e2ephy.train.settings import Design
+
+_WORTHWHILE_BITS = 0.03
+
+
+def inspect_link(
+    sent: str, received: str, messages: int, design_snr_db: float | None, plot: Path | None
+) -> dict[str, Any]:
+    """Return the link's figures and findings, and draw them if there is a file to `plot` into."""
+    design = Design(messages=messages)
+    capture = read_capture(sent, received, demodulate=False)
+    pairs = capture.pairs
+    equalised = Equaliser.fit(pairs)(pairs) if capture.kind == "waveform" else pairs.y
+    diagnosis = diagnose(pairs, equalised)
+    facts: dict[str, Any] = {"pairs": len(pairs.x), **diagnosis.figures}
+    if capture.sample_rate:
+        facts["frequency_offset_hz"] = pairs.frequency_offset * capture.sample_rate
+    if plot:
+        from e2ephy.evaluate import figures, plots
+
+        drawn = plots.link(pairs.x, pairs.y, equalised, diagnosis.curve)
+        save_keeping_old(plot, figures.render(drawn, plot.suffix))
+    learning, advice = _prospects(pairs.x, equalised, design, design_snr_db)
+    return facts | learning | {"findings": [*diagnosis.findings, f"Learning: {advice}."]}
+
+
+def _prospects(
+    x: np.ndarray, y: np.ndarray, design: Design, design_snr_db: float | None
+) -> tuple[dict[str, Any], str]:
+    """Return the MI and the likely gain from learning, and what they mean for the user."""
+    from e2ephy.train.offline import fixed_points, forecast  # PyTorch, once the files are good
+
+    mi, gain = forecast(x, y, design, design_snr_db)
+    facts = {"mi_bits": mi.bits, "mi_stderr": mi.stderr, "mi_caveat": mi.caveat}
+    if (points := fixed_points(x)) is not None:
+        return facts, (
+            f"only {len(points)} points were sent, which can train a decoder but not move them; "
+            "record 'gr-e2e probe' for that"
+        )
+    if not gain:
+        return facts, f"{len(x)} pairs are too few to tell"
+    if "against" not in gain:
+        return facts, f"{design.messages} messages would carry about {gain['rate_bits']:.2f} bit"
+    bits, stderr, against = gain["gain_bits"], gain["gain_stderr"], gain["against"]
+    facts |= {"likely_gain_bits": bits, "likely_gain_stderr": stderr}
+    if bits > max(_WORTHWHILE_BITS, 2 * stderr):
+        return facts, f"worth it; about {bits:.2f} bit over {against} is predicted"
+    return facts, (
+        f"little to gain over {against} at this noise ({bits:+.2f} bit predicted); if the link "
+        "will be noisier than this bench, say so with --design-snr-db"
+    )

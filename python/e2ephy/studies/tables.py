@@ -1,0 +1,75 @@
+"""A comparison as text: its verdict, and its points as a table or as CSV."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from e2ephy.evaluate.crossing import Point
+from e2ephy.studies.result import Comparison
+
+_RATES = {"bler": "Block errors", "ber": "Bit errors", "coded_bler": "LDPC block errors"}
+
+
+def _cells(row: Mapping[str, Any]) -> dict[str, Any]:
+    cells: dict[str, Any] = {}
+    for name, value in row.items():
+        if "interval" in name:
+            names = (name.replace("interval", end) for end in ("low", "high"))
+            cells.update(zip(names, value or (None, None), strict=True))
+        elif isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+            cells[name] = f"'{value}"
+        else:
+            cells[name] = value
+    return cells
+
+
+def as_csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
+    """Return `rows` as CSV. Intervals become two columns, and no text can pass for a formula."""
+    flat, buffer = [_cells(row) for row in rows], io.StringIO()
+    names = dict.fromkeys(name for row in flat for name in row)
+    writer = csv.DictWriter(buffer, names, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writeheader()
+    writer.writerows(flat)
+    return buffer.getvalue().encode()
+
+
+def _rate(point: Point, key: str) -> str:
+    if point[key] is None:
+        return "-" if point["words"] else "no frames"
+    return "{:.2e} ({:.1e} to {:.1e})".format(point[key], *point[f"{key}_interval"])
+
+
+def _numbers(point: Point, keys: Sequence[str], digits: int) -> list[str]:
+    return ["-" if point[key] is None else f"{point[key]:.{digits}f}" for key in keys]
+
+
+def point_table(points: Sequence[Point]) -> list[list[str]]:
+    """Return a header and a row of text for each point."""
+    keys = [key for key in _RATES if key == "bler" or any(p[key] is not None for p in points)]
+    rows = [["Design", "Eb/N0", "Es/N0", *(_RATES[k] for k in keys), "MI", "GMI", "Missed frames"]]
+    for point in points:
+        levels = _numbers(point, ("ebn0_db", "esn0_db"), 2)
+        rates = [_rate(point, key) for key in keys]
+        information = _numbers(point, ("mi_bits", "gmi_bits"), 3)
+        rows.append([point["model"], *levels, *rates, *information, str(point["frames_missed"])])
+    return rows
+
+
+def summary(comparison: Comparison) -> list[str]:
+    """Return the verdict, and how it was reached, in a few lines."""
+    verdict, overhead = comparison.verdict, comparison.framing_overhead
+    lines = [verdict["text"] if verdict else "No verdict: there is only one design."]
+    lines.append(
+        f"Measured on {comparison.where}. Levels are in dB at full drive, so backing off is "
+        "no advantage."
+    )
+    if overhead:
+        lines.append(
+            f"Framing takes {overhead:.1%} of the symbols "
+            f"({-10 * math.log10(1 - overhead):.2f} dB), which Eb/N0 leaves out."
+        )
+    if verdict and not any(entry.is_baseline for entry in comparison.entries):
+        lines.append("No classical baseline took part.")
+    return lines
