@@ -126,17 +126,11 @@ def test_the_ofdm_example_learns(programs, address):
 def test_a_real_usrp_carries_data_over_a_cable(programs, address, request):
     if (device := request.config.getoption("--usrp")) is None:
         pytest.skip("pass --usrp ARGS, with TX/RX joined to RX2 through 30 dB of attenuation")
-    command = [
-        sys.executable,
-        programs["usrp_loopback"],
-        f"--endpoint={address}",
-        f"--device={device}",
-        "--tx-gain=40",
-    ]
+    options = [f"--endpoint={address}", f"--device={device}", "--tx-gain=40"]
+    command = [sys.executable, programs["usrp_loopback"], *options]
     with child(command, env=ENVIRONMENT), LinkClient(address, "observer") as link:
-        wait_for(
-            lambda: link.state.receiver and link.state.receiver.figures["frames_good"] > 500, 120
-        )
+        wait_for(lambda: link.state.receiver, 60)
+        wait_for(lambda: link.state.receiver.figures["frames_good"] > 500, 120)
         assert link.state.receiver.figures["frames_bad"] < 10
 
 

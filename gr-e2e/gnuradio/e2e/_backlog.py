@@ -31,13 +31,13 @@ class Backlog:
 
     def drain(self, out: np.ndarray) -> int:
         """Produce as much as fits in `out`, and return how much that was."""
-        filled = 0
+        filled, written = 0, self._block.nitems_written(self._port)
         while self._chunks and filled < len(out):
             items, tags = self._chunks[0]
             piece = items[self._taken : self._taken + len(out) - filled]
             for offset, key, value in tags:
                 if 0 <= offset - self._taken < len(piece):
-                    place = self._block.nitems_written(self._port) + filled + offset - self._taken
+                    place = written + filled + offset - self._taken
                     self._block.add_item_tag(self._port, place, key, value)
             out[filled : filled + len(piece)] = piece
             filled, self._taken = filled + len(piece), self._taken + len(piece)
@@ -50,7 +50,7 @@ class Backlog:
 
 
 class LumpyBlock(Block):
-    """Takes all of its input at once, whenever its `_backlogs`, one for each output, are empty."""
+    """Takes a stretch of its input whenever its `_backlogs`, one for each output, are empty."""
 
     def __init__(self, out_sig: Any, outputs: int = 1, end: End | None = None) -> None:
         super().__init__([np.complex64], out_sig, end)
@@ -60,14 +60,19 @@ class LumpyBlock(Block):
     def _take(self, samples: np.ndarray, connected: int) -> None:
         """Add what `samples` give to the backlogs of the first `connected` outputs."""
 
+    def _appetite(self, outputs: Buffers) -> int | None:
+        """Return the most input to take. What waits in a backlog cannot be overtaken by probes."""
+        return len(outputs[0])
+
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         """Need no input while output waits, or the stream's tail would be lost."""
         return [0 if any(self._backlogs) else 1]
 
     def _process(self, inputs: Buffers, outputs: Buffers) -> int:
         if not any(self._backlogs):
-            self._take(inputs[0], len(outputs))
-            self.consume(0, len(inputs[0]))
+            samples = inputs[0][: self._appetite(outputs)]
+            self._take(samples, len(outputs))
+            self.consume(0, len(samples))
         for backlog, out in zip(self._backlogs, outputs, strict=False):
             backlog.drain(out)
         return PRODUCED if outputs else 0

@@ -7,7 +7,7 @@ import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.e2e._backlog import LumpyBlock
-from gnuradio.e2e._block import LARGE_BUFFER, blob
+from gnuradio.e2e._block import LARGE_BUFFER, Buffers, blob
 from gnuradio.e2e._code import ConvolutionalCode
 from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT
 
@@ -59,6 +59,9 @@ class receiver(LumpyBlock):
     def status(self) -> Figures:
         """Return the counts of frames and bytes, and the last frame's SNR and offsets, or None."""
         return dict(self._modem.end.figures)
+
+    def _appetite(self, outputs: Buffers) -> None:
+        return None
 
     def _take(self, samples: np.ndarray, connected: int) -> None:
         for delivery in self._modem.push(samples, soft=connected > 1):
