@@ -1,24 +1,50 @@
-"""The wall time and memory of the commands and API calls, on small and large inputs."""
+"""The wall time and memory of the commands and API calls, on small and large inputs.
 
+python benchmarks/commands.py [WORD ...]
+"""
+
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import harness
+
+from e2ephy.cli.processes import GR_E2E, child
+
+Run = str | tuple[str, str]  # a command's arguments, or a label and Python code
+
+INPUTS = """
 import numpy as np
-
-from e2ephy.channels.settings import ChannelSettings
-from e2ephy.channels.simulator import Simulator
-from e2ephy.cli.processes import GR_E2E
-
-IMPORTS = "import torch, e2ephy.train.offline, e2ephy.recording.diagnosis, e2ephy.recording.pairs"
-BLOCKS = "from gnuradio import e2e; e2e.transmitter(); e2e.receiver()"
+from e2ephy.channels.simulator import ChannelSettings, Simulator
+x = np.random.default_rng(0).normal(0, 0.5**0.5, 2 * 10**6).astype(np.float32).view(np.complex64)
+y = Simulator(ChannelSettings(saturation=2, am_pm_rad=0.3, esn0_db=20, frequency_offset=0.001))(x)
+np.savez("small.npz", sent=x[:10_000], received=y[:10_000])
+np.savez("large.npz", sent=x, received=y)
+for name, samples in (("sent", x), ("received", y)):
+    np.savetxt(f"{name}.csv", samples.view(np.float32).reshape(-1, 2), "%.6f", ",")
+with open("4GB.cf32", "wb") as file:
+    file.seek(8 * 10**7)
+    file.write(y.tobytes())
+    file.truncate(2**32)
+"""
+LINK = """
+import sys
+from gnuradio import analog, blocks, e2e, gr
+graph, data = gr.top_block(), analog.random_uniform_source_b(0, 256, 1)
+sender = e2e.transmitter(code="convolutional", endpoint=sys.argv[1])
+air = e2e.channel(esn0_db=24, saturation=1.6, phase_noise_rad=0.05)
+graph.connect(data, sender, blocks.throttle(8, 1e6), air, e2e.receiver(endpoint=sys.argv[1]))
+graph.run()
+"""
+IMPORTS = "import e2ephy.train.offline, e2ephy.recording.diagnosis, e2ephy.recording.pairs"
+BLOCK = "from gnuradio import e2e; e2e.{}()"
+COLD = "import os; os.environ['NUMBA_CACHE_DIR'] = 'cold{}'; "
 MODEL = (
-    "import e2ephy, numpy; m = e2ephy.load('qam64'); y = m.encode(numpy.arange({}) % 64); "
-    "m.decode(y); m.llr(y)"
+    "import e2ephy, numpy; e2ephy.load('qam{0}').save('m'); m = e2ephy.load('m'); "
+    "y = m.encode(numpy.arange({1}) % {0}); m.decode(y); m.llr(y)"
 )
 ESTIMATE = (
     "import e2ephy, numpy; d = numpy.load('{}.npz'); e2ephy.estimate_mi(d['sent'], d['received'])"
@@ -27,16 +53,19 @@ LEARN = (
     "import e2ephy; from e2ephy.channels.simulator import ChannelSettings, Simulator; "
     "e2ephy.learn(Simulator(ChannelSettings(esn0_db=20, saturation=1.5)), {}, budget={})"
 )
-RUNS = [
+RUNS: list[Run] = [
     "--help",
     "keys",
     "doctor",
     "grc --examples .",
     "grc --compile . simulated_link.grc",
+    "export qam16 --out book.csv",
     "export qam4096 --out book.csv",
     "probe --out probe.cf32",
+    "probe --out probe.cf32 --frames 200",
     "inspect qam64",
-    ("Python's imports for inspect and train", IMPORTS),
+    "inspect 4GB.cf32",
+    ("Python's imports for `inspect` and `train`", IMPORTS),
     "inspect --sent small.npz --received small.npz",
     "inspect --sent large.npz --received large.npz",
     "inspect --sent sent.csv --received received.csv",
@@ -45,64 +74,71 @@ RUNS = [
     "train --recording large.npz --out large.safetensors",
     "evaluate qam64 --ebn0-db 6",
     "evaluate qam64 --ebn0-db 0:18",
-    "evaluate small.safetensors --channel amplifier --retrain --out report",
-    "study --out study --messages 16",
-    ("encode, decode and llr: 100 words", MODEL.format(100)),
-    ("encode, decode and llr: 10 million words", MODEL.format(10**7)),
-    ("learn: 64 messages, 16,384 uses", LEARN.format(64, 16_384)),
-    ("learn: 64 messages, 163,840 uses", LEARN.format(64, 163_840)),
-    ("learn: 640 messages, 163,840 uses", LEARN.format(640, 163_840)),
-    ("estimate_mi: 10,000 pairs", ESTIMATE.format("small")),
-    ("estimate_mi: a million pairs", ESTIMATE.format("large")),
-    ("Making the modem's blocks", BLOCKS),
-    (
-        "The same, compiling for the first time",
-        f"import os; os.environ['NUMBA_CACHE_DIR'] = 'cold'; {BLOCKS}",
-    ),
+    "evaluate qam64 --ebn0-db 0:16 --modem",
+    "evaluate qam64 --ebn0-db 5:7:0.5 --ldpc gr-fec",
+    "evaluate qam64 --channel amplifier --retrain --out report",
+    "study --out one --messages 16",
+    "study --out four --messages 16 --seeds 4",
+    "demo",
+    ("`load`, `save`, `encode`, `decode`, `llr`: 100 words", MODEL.format(64, 100)),
+    ("The same: 10 million words", MODEL.format(64, 10**7)),
+    ("The same: a million words of 4,096 messages", MODEL.format(4096, 10**6)),
+    ("`compare`: two designs", "import e2ephy; e2ephy.compare(['apsk16', 'qam16'])"),
+    ("`learn`: 64 messages, 16,384 uses", LEARN.format(64, 16_384)),
+    ("`learn`: 64 messages, 163,840 uses", LEARN.format(64, 163_840)),
+    ("`learn`: 640 messages, 163,840 uses", LEARN.format(640, 163_840)),
+    ("`learn`: 64 messages, for the first time", COLD.format(0) + LEARN.format(64, 16_384)),
+    ("`estimate_mi`: 10,000 pairs", ESTIMATE.format("small")),
+    ("`estimate_mi`: a million pairs", ESTIMATE.format("large")),
+    ("Making a transmitter", BLOCK.format("transmitter")),
+    ("Making a transmitter for the first time", COLD.format(1) + BLOCK.format("transmitter")),
+    ("Making a receiver", BLOCK.format("receiver")),
+    ("Making a receiver for the first time", COLD.format(2) + BLOCK.format("receiver")),
+]
+LIVE_RUNS = [
+    "publish qam4096",
+    "publish qam64",
+    "evaluate qam64 --live",
+    "evaluate qam64 --live --esn0-db 18:26",
+    "train --once",
+    "train --once --messages 256 --budget 430080",
 ]
 
 
-def write_inputs(folder: Path) -> None:
-    """Write pairs from an amplifier: 10,000 and a million, the latter also as CSV and in 4 GB."""
-    x = (np.random.default_rng(0).standard_normal((10**6, 2)).view(complex)[:, 0] / 2**0.5).astype(
-        np.complex64
-    )
-    y = Simulator(ChannelSettings(saturation=2, am_pm_rad=0.3, esn0_db=20, frequency_offset=0.001))(
-        x
-    )
-    np.savez(folder / "small.npz", sent=x[:10_000], received=y[:10_000])
-    np.savez(folder / "large.npz", sent=x, received=y)
-    for name, samples in (("sent", x), ("received", y)):
-        np.savetxt(folder / f"{name}.csv", samples.view(np.float32).reshape(-1, 2), "%.6f", ",")
-    with (folder / "4GB.cf32").open("wb") as file:
-        file.seek(8 * 10**7)
-        file.write(y.tobytes())
-        file.truncate(2**32)
+def show(label: str, command: list[str]) -> None:
+    """Run `command` and print its row, if its label has all the words that were asked for."""
+    if all(word in label for word in sys.argv[1:]):
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = "failed" if status else f"{time.perf_counter() - started:.2f}"
+        harness.row(label, seconds, usage.ru_maxrss // 1000)
+
+
+def live() -> None:
+    """Time the collector's start, and the commands that need a link."""
+    started = time.perf_counter()
+    collect = [*GR_E2E, "collect", "--json", "--endpoint", "127.0.0.1:0", "--record", "pairs"]
+    with child(collect, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as collector:
+        endpoint = json.loads(collector.stdout.readline())["endpoint"]
+        seconds, memory = time.perf_counter() - started, harness.megabytes(collector.pid)
+        harness.row("`collect --record pairs`, until it listens", f"{seconds:.2f}", memory)
+        with child([sys.executable, "-c", LINK, endpoint]):
+            ready = [*GR_E2E, "publish", "qam64", "--endpoint", endpoint, "--timeout", "90"]
+            subprocess.run(ready, check=True, capture_output=True)
+            for run in LIVE_RUNS:
+                show(f"`{run}`", [*GR_E2E, *run.split(), "--endpoint", endpoint])
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        # In another process, because a child's peak memory starts from its parent's.
-        subprocess.run(
-            [sys.executable, "-c", f"from commands import *; write_inputs(Path({name!r}))"],
-            cwd=Path(__file__).parent,
-            check=True,
-        )
+    # A child's peak memory starts from this process's, so it imports and holds nothing large.
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        subprocess.run([sys.executable, "-c", INPUTS], check=True)
         harness.header(["Call", "Seconds", "Memory, MB"])
         for run in RUNS:
-            label, command = (
-                (f"`{run}`", [*GR_E2E, *run.split()])
-                if isinstance(run, str)
-                else (run[0], [sys.executable, "-c", run[1]])
-            )
-            if all(word in label for word in sys.argv[1:]):
-                started = time.perf_counter()
-                process = subprocess.Popen(
-                    command, cwd=name, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-                )
-                _, status, usage = os.wait4(process.pid, 0)
-                harness.row(
-                    label,
-                    "failed" if status else f"{time.perf_counter() - started:.2f}",
-                    usage.ru_maxrss // 1000,
-                )
+            if isinstance(run, str):
+                show(f"`{run}`", [*GR_E2E, *run.split()])
+            else:
+                show(run[0], [sys.executable, "-c", run[1]])
+        live()

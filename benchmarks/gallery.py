@@ -5,11 +5,13 @@ from functools import partial
 
 import harness
 import numpy as np
+import torch
 from baselines import autoencoder
 from known_channels import KnownChannel, phase_noise, rapp, tone
 
 import e2ephy
 from e2ephy.channels.settings import channel_settings
+from e2ephy.evaluate.constellations import principal_plane
 from e2ephy.evaluate.figures import COLOURS, panels
 from e2ephy.model.decoder import as_real
 from e2ephy.studies.baselines import suitable
@@ -29,14 +31,8 @@ CASES = {
 
 def _ideal_needs_db(density: dict, codebook: np.ndarray, near_db: float) -> float:
     """Return the Es/N0 at which maximum likelihood makes 1% errors with `codebook`."""
-    import torch
-
-    points, sent, levels, rates = (
-        torch.tensor(codebook),
-        torch.arange(4096) % len(codebook),
-        near_db + np.array([-0.3, 0.3]),
-        [],
-    )
+    points, sent = torch.tensor(codebook), torch.arange(4096) % len(codebook)
+    levels, rates = near_db + np.array([-0.3, 0.3]), []
     for level in levels:
         channel, rng = KnownChannel(float(level), **density), torch.Generator().manual_seed(0)
         wrong = (
@@ -91,9 +87,8 @@ if __name__ == "__main__":
             title, size, f"{case['uses']:,}", verdict["against"], gain, f"{case['behind_db']:+.2f}"
         )
         plane, curves = axes[index // 3 * 6 + index % 3], axes[index // 3 * 6 + index % 3 + 3]
-        plane.scatter(
-            *(words @ np.linalg.svd(words)[2][:2].T if words.shape[1] > 2 else words).T, s=12
-        )
+        flat = principal_plane(words.view(complex)) if words.shape[1] > 2 else words.T
+        plane.scatter(*flat, s=12)
         plane.set(title=title + (", projected" if words.shape[1] > 2 else ""), aspect="equal")
         for name, curve, colour in zip(
             ("learned", verdict["against"]), case["curves"], COLOURS, strict=False

@@ -29,9 +29,14 @@ def remembered_codebook(name: str, compute: Callable[[], Any]) -> Any:
     """The same, for a complex codebook."""
     import numpy as np
 
-    return np.array(remembered(name, lambda: compute().view(np.float32).tolist()), np.float32).view(
-        np.complex64
-    )
+    rails = remembered(name, lambda: compute().view(np.float32).tolist())
+    return np.array(rails, np.float32).view(np.complex64)
+
+
+def megabytes(pid: int) -> int:
+    """Return a process's resident memory."""
+    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") // 10**6
 
 
 def row(*cells: Any) -> None:

@@ -37,24 +37,11 @@ def main(names: list[str]) -> None:
             model = e2ephy.learn(channel.black_box(100 + seed), seed=seed, **settings)
             seconds = time.process_time() - started
             gap = best - exact_rate(channel, model.codebook, settings.get("objective", "mi"))
-            runs.append(
-                (
-                    gap,
-                    decoder_ratio(channel, model.codebook, model.decode),
-                    model.origin["channel_uses"],
-                    seconds,
-                )
-            )
+            ratio = decoder_ratio(channel, model.codebook, model.decode)
+            runs.append((gap, ratio, model.origin["channel_uses"], seconds))
         gap, ratio, uses, seconds = np.median(runs, axis=0)
-        harness.row(
-            name,
-            f"{best:.3f}",
-            f"{gap:.3f}",
-            f"{max(runs)[0]:.3f}",
-            f"{ratio:.2f}",
-            f"{uses:,.0f}",
-            f"{seconds:.1f}",
-        )
+        bits = (f"{each:.3f}" for each in (best, gap, max(runs)[0]))
+        harness.row(name, *bits, f"{ratio:.2f}", f"{uses:,.0f}", f"{seconds:.1f}")
 
 
 if __name__ == "__main__":

@@ -23,41 +23,22 @@ DEMO = {
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        folder, files = Path(name), []
+        folder, files = Path(name), ""
 
-        def run(*arguments: object) -> None:
+        def run(words: str) -> None:
             """Run a command in the folder."""
-            subprocess.run(
-                [*GR_E2E, *map(str, arguments)], cwd=folder, check=True, capture_output=True
-            )
+            subprocess.run([*GR_E2E, *words.split()], cwd=folder, check=True, capture_output=True)
 
         for n in range(3):
-            run(
-                "probe",
-                "--out",
-                f"probe{n}.cf32",
-                "--seed",
-                n,
-                *(["--model", "files.safetensors"] if n else []),
-            )
+            run(f"probe --out probe{n}.cf32 --seed {n}" + " --model files.safetensors" * bool(n))
             air = Simulator(ChannelSettings(esn0_db=24, seed=n, **DEMO), 4)
-            air(np.fromfile(folder / f"probe{n}.cf32", np.complex64)).tofile(
-                folder / f"capture{n}.cf32"
-            )
-            files += ["--sent", f"probe{n}.cf32", "--received", f"capture{n}.cf32"]
-            run(
-                "train",
-                *files,
-                "--out",
-                "files.safetensors",
-                *(["--start", "files.safetensors"] if n else []),
-            )
-        run("demo", "--out", ".")
+            played = np.fromfile(folder / f"probe{n}.cf32", np.complex64)
+            air(played).tofile(folder / f"capture{n}.cf32")
+            files += f" --sent probe{n}.cf32 --received capture{n}.cf32"
+            run(f"train {files} --out files.safetensors" + " --start files.safetensors" * bool(n))
+        run("demo --out .")
         harness.header(["Learned", "MI through the modem, bit", "Symbol errors"])
         for label, file in (("by file", "files.safetensors"), ("live", "model.safetensors")):
-            (point,) = (
-                e2ephy.compare(folder / file, DEMO, esn0_db=24, modem=True, errors=10_000)
-                .entries[0]
-                .points
-            )
+            result = e2ephy.compare(folder / file, DEMO, esn0_db=24, modem=True, errors=10_000)
+            (point,) = result.entries[0].points
             harness.row(label, f"{point['mi_bits']:.3f}", f"{point['bler']:.2%}")

@@ -11,7 +11,6 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import harness
 from gnuradio import analog, blocks, e2e, gr
@@ -20,64 +19,38 @@ from e2ephy.cli.processes import GR_E2E, child
 from e2ephy.dsp import frame
 
 RATE, SPS, PERIOD_SECONDS = 1e6, 2, 120
+CHANNEL = {"saturation": 1.6, "phase_noise_rad": 0.05, "frequency_offset": 0.01, "clock_ppm": 30}
 
 
-def megabytes(pid: int) -> int:
-    """Return a process's resident memory."""
-    return (
-        int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") // 10**6
-    )
+def watch(air: e2e.channel, receiver: e2e.receiver, pids: list[int], minutes: float) -> None:
+    """Change the noise, and print a row for each period."""
+    memories = ["Flowgraph, MB", "Collector", "Trainer"]
+    harness.header(["Minute", *memories, "Pace", "Swaps", "Bad", "Lost"])
+    started = time.monotonic()
+    for period in range(round(60 * minutes / PERIOD_SECONDS)):
+        air.set_esn0_db(21 if period % 2 else 24)
+        time.sleep(PERIOD_SECONDS)
+        status, seconds = receiver.status(), time.monotonic() - started
+        frames = status["frames_good"] + status["frames_bad"] + status["probe_frames"]
+        pace = frames * frame.LENGTH * SPS / RATE / seconds
+        counts = (status[name] for name in ("swaps", "frames_bad", "frames_lost"))
+        harness.row(f"{seconds / 60:.0f}", *map(harness.megabytes, pids), f"{pace:.4f}", *counts)
 
 
 def main(minutes: float) -> None:
-    """Print a row for each period."""
-    with child(
-        [*GR_E2E, "collect", "--json", "--endpoint", "127.0.0.1:0"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    ) as collector:
+    """Run the three processes for so many `minutes`."""
+    collect = [*GR_E2E, "collect", "--json", "--endpoint", "127.0.0.1:0"]
+    with child(collect, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as collector:
         endpoint = json.loads(collector.stdout.readline())["endpoint"]
-        graph, sender = (
-            gr.top_block(),
-            e2e.transmitter(sps=SPS, code="convolutional", endpoint=endpoint),
-        )
-        air = e2e.channel(
-            SPS,
-            esn0_db=24,
-            saturation=1.6,
-            phase_noise_rad=0.05,
-            frequency_offset=0.01,
-            clock_ppm=30,
-        )
+        graph, data = gr.top_block(), analog.random_uniform_source_b(0, 256, 1)
+        sender = e2e.transmitter(sps=SPS, code="convolutional", endpoint=endpoint)
+        air = e2e.channel(SPS, esn0_db=24, **CHANNEL)
         receiver = e2e.receiver(sps=SPS, endpoint=endpoint)
-        graph.connect(
-            analog.random_uniform_source_b(0, 256, 1),
-            sender,
-            blocks.throttle(8, RATE),
-            air,
-            receiver,
-        )
-        with child(
-            [*GR_E2E, "train", "--endpoint", endpoint], stderr=subprocess.DEVNULL
-        ) as trainer:
-            harness.header(
-                ["Minute", "Flowgraph, MB", "Collector", "Trainer", "Pace", "Swaps", "Bad", "Lost"]
-            )
+        graph.connect(data, sender, blocks.throttle(8, RATE), air, receiver)
+        train = [*GR_E2E, "train", "--endpoint", endpoint]
+        with child(train, stderr=subprocess.DEVNULL) as trainer:
             graph.start()
-            started = time.monotonic()
-            for period in range(round(60 * minutes / PERIOD_SECONDS)):
-                air.set_esn0_db(21 if period % 2 else 24)
-                time.sleep(PERIOD_SECONDS)
-                status, seconds = receiver.status(), time.monotonic() - started
-                frames = status["frames_good"] + status["frames_bad"] + status["probe_frames"]
-                memory = map(megabytes, (os.getpid(), collector.pid, trainer.pid))
-                counts = (status[name] for name in ("swaps", "frames_bad", "frames_lost"))
-                harness.row(
-                    f"{seconds / 60:.0f}",
-                    *memory,
-                    f"{frames * frame.LENGTH * SPS / RATE / seconds:.4f}",
-                    *counts,
-                )
+            watch(air, receiver, [os.getpid(), collector.pid, trainer.pid], minutes)
             graph.stop()
             graph.wait()
 
