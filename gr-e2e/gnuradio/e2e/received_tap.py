@@ -1,6 +1,5 @@
 """The tap between a user's own receiver and a decoder."""
 
-from gnuradio.e2e._block import LARGE_BUFFER
 from gnuradio.e2e._tap import Tap
 
 from e2ephy.link.taps import ReceivedTap
@@ -26,4 +25,3 @@ class received_tap(Tap):
     ) -> None:
         tap = ReceivedTap(load(model), optional_address(endpoint, keys), self._announce, inline)
         super().__init__(tap.end, tap.push)
-        self.set_min_output_buffer(0, LARGE_BUFFER)
