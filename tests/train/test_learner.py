@@ -75,6 +75,11 @@ def test_bitwise_learning_beats_gray_qam_with_calibrated_soft_bits():
     )
 
 
+def test_a_thousand_uses_are_enough_to_learn_phase_noise():
+    link = channel(esn0_db=22, phase_noise_rad=0.12)  # the best design carries 5.76 bit
+    assert measured(e2ephy.learn(link, 64, budget=1024), link).mi_bits > 5.65
+
+
 def test_a_design_for_mi_has_good_labels_too():
     link = channel(esn0_db=21)
     result = measured(e2ephy.learn(link, 64, budget=4096), link)

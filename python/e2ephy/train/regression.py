@@ -18,36 +18,44 @@ from e2ephy.train.pairs import Pairs
 from e2ephy.train.uncertainty import standard_error
 
 _BATCH = 512
+_FEW_PAIRS = 3500  # below this, the network can learn their noise by heart
 _SURPRISE_FLOOR = -25.0  # no one outlier counts for more than this many nats
 
 
 def regress(pairs: Pairs, draws: Draws, previous: MixtureCritic | None = None) -> MixtureCritic:
     """Return the simplest critic that explains `pairs`, building on `previous` if it helps."""
     fit, held = pairs.split()
-    held = held[-16384:]
+    held, few = held[-16384:], len(pairs) < _FEW_PAIRS
+    # Few pairs seldom show the network's gain clearly, and going without it is the greater risk.
+    lenient = 2 * min(1, len(held) / 1024)
 
     @torch.no_grad()
-    def better(rival: MixtureCritic, critic: MixtureCritic) -> MixtureCritic:
+    def better(rival: MixtureCritic, critic: MixtureCritic, sigmas: float = 2) -> MixtureCritic:
         if rival is critic:
             return critic
         gains = (_fit_of(rival, held) - _fit_of(critic, held)).cpu().numpy()
-        return rival if gains.mean() > 2 * standard_error(gains) else critic
+        return rival if gains.mean() > sigmas * standard_error(gains) else critic
 
-    if previous is not None and previous.bent:
+    if previous is not None and previous.bent and not few:
         critic = _refit(previous, pairs, draws, 500, 0.005)
         return critic if critic.cost > 1 else better(_divided(critic, fit, draws), critic)
     critic = straight = _refit(_linear(fit, draws), fit, draws, 60, 0.03)
     critic = better(_divided(straight, fit, draws), critic)
-    if (bent := better(_bent(straight, fit, draws), straight)) is not straight:
-        critic = better(better(_divided(bent, fit, draws), bent), critic)
+    bent, brief = _bent(straight, fit, draws), max(50, len(pairs) // 11)
+    if few:  # long training may have fitted their noise
+        bent = better(bent, _bent(straight, fit, draws, brief))
+    if better(bent, straight, lenient) is bent:
+        critic = better(better(_divided(bent, fit, draws), bent), critic, lenient)
         critic = better(_fanned(straight, fit, draws) or critic, critic)
-    return critic if critic.bent else _refit(critic, pairs, draws, 100, 0.005, 4 * _BATCH)
+    if not critic.bent:
+        return _refit(critic, pairs, draws, 100, 0.005, 4 * _BATCH)
+    return _refit(critic, pairs, draws, brief // 2, 0.005) if few else critic
 
 
-def _bent(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic:
+def _bent(critic: MixtureCritic, pairs: Pairs, draws: Draws, steps: int = 600) -> MixtureCritic:
     bent = copy.deepcopy(critic)
     bent.bent = True
-    return _refit(bent, pairs, draws, 600, 0.015)
+    return _refit(bent, pairs, draws, steps, 0.015)
 
 
 def _fanned(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic | None:
