@@ -32,6 +32,12 @@ def test_a_small_sample_is_neither_overrated_nor_trusted():
     assert perfect.caveat and unrelated.caveat
 
 
+def test_a_link_that_changes_is_flagged_as_such_and_not_as_too_few_pairs():
+    x = noise(8000)
+    y = x + noise(8000, 1) * np.tile(np.repeat([0.1, 0.5], 2000), 2)
+    assert "differs between stretches" in e2ephy.estimate_mi(x, y).caveat
+
+
 def test_more_information_than_the_sample_can_show_is_flagged():
     assert "may be higher" in e2ephy.estimate_mi(noise(3000), noise(3000)).caveat
 

@@ -7,12 +7,7 @@ import click
 
 from e2ephy.cli import options
 from e2ephy.cli.options import FOLDER, NUMBER
-from e2ephy.cli.output import (
-    THRESHOLD_MISSED,
-    prepare_output,
-    print_json,
-    save_keeping_old,
-)
+from e2ephy.cli.output import THRESHOLD_MISSED, prepare_output, print_json, save_keeping_old
 from e2ephy.errors import E2EError
 
 

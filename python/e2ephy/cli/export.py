@@ -5,10 +5,7 @@ from pathlib import Path
 import click
 
 from e2ephy.cli.options import FILE
-from e2ephy.cli.output import (
-    prepare_output,
-    save_keeping_old,
-)
+from e2ephy.cli.output import prepare_output, save_keeping_old
 
 
 @click.command()

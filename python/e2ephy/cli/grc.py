@@ -7,9 +7,7 @@ from pathlib import Path
 import click
 
 from e2ephy.cli.options import FILE, FOLDER
-from e2ephy.cli.output import (
-    save_keeping_old,
-)
+from e2ephy.cli.output import save_keeping_old
 from e2ephy.errors import E2EError
 
 
@@ -18,7 +16,7 @@ from e2ephy.errors import E2EError
 @click.option("--examples", type=FOLDER, help="Copy the example flowgraphs into this folder.")
 @click.option("--compile", "into", type=FOLDER, help="Compile FLOWGRAPHS into this folder.")
 def grc(flowgraphs: tuple[Path, ...], examples: Path | None, into: Path | None) -> None:
-    """Open GNU Radio Companion with the gr-e2e blocks, or compile flowgraphs."""
+    """Open Companion with the gr-e2e blocks, or compile flowgraphs."""
     from e2ephy.cli import processes
 
     if missing := [path for path in flowgraphs if not path.is_file()]:

@@ -1,15 +1,14 @@
 """`gr-e2e inspect`."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
 from e2ephy.cli import options
 from e2ephy.cli.options import COUNT, FILE, NUMBER
-from e2ephy.cli.output import (
-    prepare_output,
-    print_json,
-)
+from e2ephy.cli.output import prepare_output, print_json, print_table
 from e2ephy.errors import E2EError
 
 
@@ -33,11 +32,11 @@ def inspect(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Say what a link does to a signal, or what is in one FILE: a model or a recording.
+    """Say what a link does to a signal, or what is in one FILE.
 
-    Recordings may be SigMF, .cf32, .ci16, .ci8, .cu8, .npy, .npz, .mat or .csv, and need not be
-    aligned. After a colon, name a file's variable, column, I and Q columns or sample type, as in
-    capture.mat:rx, both.csv:2,3 or capture.bin:ci16.
+    FILE is a model or a recording. Recordings may be SigMF, .cf32, .ci16, .ci8, .cu8, .npy, .npz,
+    .mat or .csv, and need not be aligned. After a colon, name a file's variable, column, I and Q
+    columns or sample type, as in capture.mat:rx, both.csv:2,3 or capture.bin:ci16.
     """
     if (sent is None) != (received is None) or (file is None) == (sent is None):
         raise E2EError("give either one FILE, or both --sent and --received")
@@ -58,11 +57,20 @@ def inspect(
     if as_json:
         print_json(facts)
         return
-    findings = facts.pop("findings", [])
+    findings, codebook = facts.pop("findings", []), facts.pop("codebook", [])
+    print_table(list(_rows(facts)))
+    points = (f"{m:6}  " + " ".join(f"{v:+.4f}" for v in row) for m, row in enumerate(codebook))
+    if lines := [*points, *(f"- {finding}" for finding in findings)]:
+        click.echo("\n".join(["", *lines]))
+
+
+def _rows(facts: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yield a name and a text for each value. Those within others are named with dots."""
     for name, value in facts.items():
-        if name == "codebook":
-            for message, row in enumerate(value):
-                click.echo(f"{message:6}  " + " ".join(f"{rail:+.4f}" for rail in row))
+        if isinstance(value, dict):
+            yield from _rows(value, f"{prefix}{name}.")
+        elif isinstance(value, list):
+            for item in value:
+                yield from _rows({name: item}, prefix)
         elif value is not None:
-            click.echo(f"{name:22}{format(value, '.4g') if isinstance(value, float) else value}")
-    click.echo("".join(f"\n- {finding}" for finding in findings))
+            yield prefix + name, format(value, ".4g" if isinstance(value, float) else "")

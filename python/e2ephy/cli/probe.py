@@ -7,10 +7,7 @@ import click
 
 from e2ephy.cli import options
 from e2ephy.cli.options import COUNT, FILE
-from e2ephy.cli.output import (
-    prepare_output,
-    save_keeping_old,
-)
+from e2ephy.cli.output import prepare_output, save_keeping_old
 from e2ephy.errors import E2EError
 
 _MAX_FRAMES = 200

@@ -5,9 +5,7 @@ from pathlib import Path
 import click
 
 from e2ephy.cli.options import NUMBER, config_option, json_option, link_options
-from e2ephy.cli.output import (
-    print_json,
-)
+from e2ephy.cli.output import print_json
 
 
 @click.command()

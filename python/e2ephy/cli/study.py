@@ -10,11 +10,7 @@ import click
 
 from e2ephy.cli import options
 from e2ephy.cli.options import COUNT, FOLDER, choice
-from e2ephy.cli.output import (
-    print_json,
-    print_table,
-    save_keeping_old,
-)
+from e2ephy.cli.output import print_json, print_table, save_keeping_old
 from e2ephy.errors import E2EError
 
 _MAX_POINTS = 100_000

@@ -20,6 +20,8 @@ def learning_curves(
         axes.plot(uses, rates, "o-", label=f"{literal(name)}: the learner's estimate")
     for index, (name, rate) in enumerate(measured.items()):
         axes.axhline(rate, ls="--", color=COLOURS[index], label=f"{literal(name)}: measured")
+    low, high = axes.get_ylim()
+    axes.set_ylim(min(low, high - 0.2), high + 0.01)  # or the estimates' noise would fill the plot
     axes.set(xlabel="channel uses", ylabel="information, bit a word", xlim=(0, None))
     axes.legend(frameon=False)
     return figure

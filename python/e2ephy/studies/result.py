@@ -62,7 +62,10 @@ class Comparison:
             )
         elif self.is_live:
             result["outcome"] = None
-            text = f"No verdict: the sweep must cross {goal} for {first.name} and {rival.name}."
+            text = (
+                f"No verdict: the sweep must cross {goal} for {first.name} and {rival.name}; "
+                "give other levels, or another target."
+            )
         elif first.crossing:
             text = f"A gain: {first.name} reaches {goal}, and no other design does."
         elif rival.crossing:

@@ -38,7 +38,7 @@ def as_csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
 def _rate(point: Point, key: str) -> str:
     if point[key] is None:
         return "-" if point["words"] else "no frames"
-    return "{:.2e} ({:.1e} to {:.1e})".format(point[key], *point[f"{key}_interval"])
+    return "{:.2e} ({:.2e} to {:.2e})".format(point[key], *point[f"{key}_interval"])
 
 
 def _numbers(point: Point, keys: Sequence[str], digits: int) -> list[str]:

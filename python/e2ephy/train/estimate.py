@@ -17,9 +17,10 @@ from e2ephy.train.optimise import training_mode
 from e2ephy.train.pairs import NOISE_FLOOR_DB, Pairs, Scaling, finite_rows
 from e2ephy.train.regression import regress
 from e2ephy.train.settings import Bound, Design
-from e2ephy.train.uncertainty import serial_error
+from e2ephy.train.uncertainty import serial_error, standard_error
 
 _MIN_PAIRS = 64
+_ROUGH_NATS = 0.05 * math.log(2)  # a standard error above this earns a caveat
 _RIVALS = 32_768  # the most sent words that each received word is compared with
 _FEWEST_RIVALS, _RIVALS_PER_RATIO = 2048, 512
 _MAX_HELD_OUT = 2**16  # in each half; more would not move the third decimal
@@ -84,8 +85,10 @@ def held_out_estimate(tests: Sequence[tuple[MixtureCritic, Pairs]], dropped: int
             f"the true value may be higher: groups of {rivals} pairs show at most "
             f"{math.log2(rivals):.1f} bits, and noise below {NOISE_FLOOR_DB:g} dB is not resolved"
         )
-    elif stderr > 0.05 or len(terms) < 500 * tests[0][0].width:
+    elif len(terms) < 500 * tests[0][0].width or standard_error(terms) > _ROUGH_NATS:
         caveat = f"{len(terms)} pairs are too few for more than a rough figure"
+    elif serial_error(terms) > _ROUGH_NATS:
+        caveat = "it differs between stretches of the pairs, so this is a rough mean"
     return Estimate(bits, stderr, caveat, dropped)
 
 

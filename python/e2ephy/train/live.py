@@ -169,7 +169,8 @@ class LiveTrainer:
             if rival.rates(objective).mean() <= best.rates(objective).mean():
                 break
             best = rival
-        _log.info("The candidate backs off by %.1f dB.", best.model.origin["backoff_db"])
+        if (backoff_db := best.model.origin["backoff_db"]) >= 0.05:
+            _log.info("The candidate backs off by %.1f dB.", backoff_db)
         return best.model
 
     def _watch(self, reference: Trial) -> None:

@@ -113,8 +113,7 @@ def learn_offline(
 ) -> Model:
     """Return a model whose origin has the held-out figures."""
     origin = origin | {"source": "recording"}
-    x, y = (part[:_MAX_WORDS] for part in data.held)
-    information = estimate_mi(x, y, bound=design.bound, seed=design.seed)
+    information = estimate_mi(*data.held, bound=design.bound, seed=design.seed)
     origin["held_out"] = {
         "pairs": len(data.held[0]),
         "mi_bits": information.bits,
@@ -134,8 +133,9 @@ def learn_offline(
         )
     learner = Learner(design, start.codebook if start else None, confined=True)
     learner.observe(x, y)
-    for _ in range(2):
-        _log.info("From %d pairs: about %.3f bit.", len(x), learner.improve().rate_bits)
+    for count in (1, 2):
+        rate = learner.improve().rate_bits
+        _log.info("Pass %d of 2 over %d pairs: about %.3f bit.", count, len(x), rate)
     model = learner.model(origin)
     predicted = predicted_gain(learner, _words(data.held, design.length, rng), design.constraint)
     return replace(model, origin=model.origin | {"predicted": predicted})

@@ -91,7 +91,7 @@ class LinkClient:
         if not state.receiver.hearing:
             return "frames: the receiver has found no frames yet"
         if self._role == "trainer" and not state.training:
-            return "the link's other trainer to leave"
+            return "the link's other trainer to leave (stop its 'gr-e2e train')"
         return None
 
     def _wait(self, attempt: Callable[[bool], Result | None], purpose: str) -> Result:
