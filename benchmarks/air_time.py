@@ -64,11 +64,8 @@ def gaps(method: str, name: str) -> dict[int, list[float]]:
     _, budgets, choices = METHODS[method]
     best, found = best_rate(name), {}
     for budget in budgets:
-        choice = (
-            max(choices, key=partial(rate, method, name, budget, TUNING_SEED))
-            if choices[1:]
-            else {}
-        )
+        tuned = partial(rate, method, name, budget, TUNING_SEED)
+        choice = max(choices, key=tuned) if choices[1:] else {}
         found[budget] = [best - rate(method, name, budget, seed, choice) for seed in SEEDS]
         if method == "policy gradient" and np.median(found[budget]) <= TARGET_BITS:
             break

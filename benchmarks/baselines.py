@@ -9,7 +9,7 @@ import torch
 from known_channels import KnownChannel, exact_rate, information_bits
 from torch import Tensor, nn
 
-from e2ephy.model.decoder import as_real
+from e2ephy.model.power import at_unit_power
 from e2ephy.train import starts
 from e2ephy.train.draws import Draws
 from e2ephy.train.encoders import DenseEncoder, TableEncoder, as_complex
@@ -26,7 +26,7 @@ def _complex(words: Tensor) -> Tensor:
 
 def _start(messages: int, length: int, draws: Draws) -> Tensor:
     """Every method starts from the same even spiral or random words as ours."""
-    return draws.tensor(as_real(starts.scattered(messages, length, draws.rng)))
+    return draws.words(starts.scattered(messages, length, draws.rng))
 
 
 def mlp(draws: Draws, *sizes: int, relu: bool = False, biases: bool = True) -> nn.Sequential:
@@ -45,10 +45,8 @@ def _ascend(
     start: Tensor, limits: Limits, rate: Callable[[Tensor, Tensor], Tensor], steps: int
 ) -> np.ndarray:
     """Climb `rate(codebook, sent)`, which is differentiable."""
-    table, sent = (
-        TableEncoder(start, limits),
-        torch.arange(len(start)).repeat(max(8, 1024 // len(start))),
-    )
+    table = TableEncoder(start, limits)
+    sent = torch.arange(len(start)).repeat(max(8, 1024 // len(start)))
     spacing = starts.even_spacing(*start.shape)
     for step in range(steps):
         table.ascend(rate(table.codebook(), sent), 0.3 * spacing * cosine(step, steps))
@@ -78,7 +76,7 @@ def autoencoder(
         )
 
     if objective == "gmi":
-        firsts = [draws.tensor(as_real(each)) for each in starts.gray_designs(messages, length)]
+        firsts = [draws.words(each) for each in starts.gray_designs(messages, length)]
     else:
         firsts = [_start(messages, length, draws) for _ in range(tries)]
     books = [_ascend(first, Limits(constraint), rate, steps) for first in firsts]
@@ -100,7 +98,7 @@ def policy_gradient(
     for step in range(steps):
         means = (1 - sigma**2) ** 0.5 * limits.apply(table)[sent]
         x = means.detach() + sigma / 2**0.5 * draws.normal(batch, 2)
-        y = draws.tensor(as_real(channel(as_complex(x))))
+        y = draws.words(channel(as_complex(x)))
         decay = cosine(step, steps)
         for update in range(2):
             losses = nn.functional.cross_entropy(receiver(3 * y), sent, reduction="none")
@@ -121,7 +119,7 @@ def surrogate(
     """Fit a mixture density network to the pairs, then send gradients through THAT MODEL."""
     draws = Draws(seed)
     probes = first_probes(budget, 1, "average", draws.rng)
-    x, y = (draws.tensor(as_real(each)) for each in (probes, channel(probes)))
+    x, y = (draws.words(each) for each in (probes, channel(probes)))
     line = torch.linalg.lstsq(x, y).solution
     spread, network = float((y - x @ line).std()), mlp(draws, 2, 32, 32, 6 * parts)
     with torch.no_grad():
@@ -167,12 +165,7 @@ def _paper_schedule() -> Iterator[tuple[bool, int, float]]:
             yield from [(True, 200, 5e-4)] * 200
 
 
-def paper_update(
-    channel: KnownChannel,
-    messages: int,
-    seed: int,
-    detached: bool,
-) -> np.ndarray:
+def paper_update(channel: KnownChannel, messages: int, seed: int, detached: bool) -> np.ndarray:
     """The first paper's networks and schedule. Unless `detached`, GRADIENTS CROSS THE CHANNEL."""
     draws, rng = Draws(seed), torch.Generator().manual_seed(seed)
     encoder = DenseEncoder(draws.normal(messages, 2) / 2**0.5, Limits("average"), draws)
@@ -181,12 +174,10 @@ def paper_update(
     for is_critic, batch, rate in _paper_schedule():
         with torch.set_grad_enabled(not is_critic):
             words = encoder.codebook()
-            x = (words * (2 * words.square().mean()).rsqrt())[
-                torch.randint(messages, (batch,), generator=rng)
-            ]
+            sent = torch.randint(messages, (batch,), generator=rng)
+            x = (words * (2 * words.square().mean()).rsqrt())[sent]
             y = torch.view_as_real(channel.send(_complex(x), rng)).flatten(1)
         y = y.detach() if detached else y
         joint, apart = critic(torch.cat([x.repeat(2, 1), torch.cat([y, y.roll(1, 0)])], 1)).chunk(2)
         optimisers[is_critic].ascend(joint.mean() - apart.logsumexp(0)[0] + math.log(batch), rate)
-    book = as_complex(encoder.codebook())
-    return book / np.sqrt(np.mean(abs(book) ** 2))
+    return at_unit_power(as_complex(encoder.codebook()))

@@ -101,30 +101,17 @@ def _normalised(words: torch.Tensor) -> torch.Tensor:
 def _accuracy(batch: int, whole: bool, seed: int) -> float:
     """Train the second paper's autoencoder, through the channel, on 76,800 messages."""
     draws, sigma = Draws(seed), (10**-4.5 / 2) ** 0.5
-    encoder, decoder, table = (
-        mlp(draws, 128, 100, 100, 2, relu=True),
-        mlp(draws, 2, 100, 100, 128, relu=True),
-        torch.eye(128),
-    )
+    encoder = mlp(draws, 128, 100, 100, 2, relu=True)
+    decoder, table = mlp(draws, 2, 100, 100, 128, relu=True), torch.eye(128)
     adam = Adam([*encoder.parameters(), *decoder.parameters()])
     for _ in range(76_800 // batch):
         sent = torch.randint(128, (batch,))
         x = _normalised(encoder(table))[sent] if whole else _normalised(encoder(table[sent]))
-        adam.ascend(
-            -torch.nn.functional.cross_entropy(decoder(x + sigma * draws.normal(batch, 2)), sent),
-            0.003,
-        )
+        logits = decoder(x + sigma * draws.normal(batch, 2))
+        adam.ascend(-torch.nn.functional.cross_entropy(logits, sent), 0.003)
     sent = torch.arange(128).repeat(100)
-    return float(
-        (
-            decoder(_normalised(encoder(table))[sent] + sigma * draws.normal(len(sent), 2)).argmax(
-                1
-            )
-            == sent
-        )
-        .float()
-        .mean()
-    )
+    y = _normalised(encoder(table))[sent] + sigma * draws.normal(len(sent), 2)
+    return float((decoder(y).argmax(1) == sent).float().mean())
 
 
 def normalisation() -> None:
@@ -132,14 +119,8 @@ def normalisation() -> None:
     figure, (errors, accuracy) = panels(1, 2, 5, 3.6)
     draws = Draws(0)
     for messages in (4, 16, 64, 256):
-        books = [
-            _normalised(
-                mlp(draws, messages, 100, 100, 2, relu=True, biases=False)(
-                    torch.eye(messages)
-                ).detach()
-            )
-            for _ in range(30)
-        ]
+        encoders = (mlp(draws, messages, 100, 100, 2, relu=True, biases=False) for _ in range(30))
+        books = [_normalised(encoder(torch.eye(messages)).detach()) for encoder in encoders]
         batches = (
             [book[torch.randint(messages, (size,))] for book in books for _ in range(30)]
             for size in BATCHES

@@ -31,11 +31,8 @@ def lines(form, decimal="."):
 
 def stored(kind):
     """The rails in one of SigMF's sample types, and that type's step."""
-    letter, bits, order = (
-        kind[1],
-        int(kind[2:].partition("_")[0]),
-        ">" if kind.endswith("be") else "<",
-    )
+    letter, bits = kind[1], int(kind[2:].partition("_")[0])
+    order = ">" if kind.endswith("be") else "<"
     half = 1 if letter == "f" else 2 ** (bits - 1)
     values = (
         RAILS if letter == "f" else np.rint(RAILS.astype(float) * half) + half * (letter == "u")
