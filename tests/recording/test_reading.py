@@ -146,6 +146,7 @@ def test_a_csv_with_both_signals_lists_its_choices(tmp_path):
         ("x.csv", (lines("{},{}\n") + "0.1").encode(), "line 2001"),
         ("x.csv", ("I,Q\n" + lines("{},{}\n", ",")).encode(), "semicolons"),
         ("x.csv", ("mag,phase\n" + lines("{},{}\n")).encode(), "not I/Q samples"),
+        ("x.csv", ("time,i,q\n" + lines("{n},{},\n")).encode(), "not I/Q samples"),
         ("x.csv", lines("{},{}\n").encode("utf-16"), "UTF-8"),
         ("x.npy", b"\x93NUMPY\x01\x00", "cut short"),
         ("x.npz", b"PK\x03\x04", "cut short"),
@@ -154,7 +155,7 @@ def test_a_csv_with_both_signals_lists_its_choices(tmp_path):
         ("x.sigmf", b"nothing", "not valid SigMF"),
         ("x.xlsx", b"PK", "not known"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_a_bad_file_names_its_cause(tmp_path, name, data, cause):
     (tmp_path / name).write_bytes(data)

@@ -26,8 +26,10 @@ def read_points(path: Path) -> Model:
             f"it is larger than the limit of {_MAX_BYTES // 2**20} MiB for a table of points"
         )
     points = _from_json(path) if path.suffix.lower() == ".json" else _from_columns(path)
-    if len(points) > MAX_MESSAGES or len(points) < 2 or not np.isfinite(points).all():
-        raise E2EError(f"it has {len(points)} points; expected 2 to {MAX_MESSAGES}, all finite")
+    if not 2 <= len(points) <= MAX_MESSAGES:
+        raise E2EError(f"it has {len(points)} points; expected 2 to {MAX_MESSAGES}")
+    if not (finite := np.isfinite(points).all(1)).all():
+        raise E2EError(f"its point {finite.argmin()}, counted from 0, is NaN or infinite")
     if len(np.unique(points, axis=0)) < len(points):
         raise E2EError("two of its points are the same")
     power = held_power(points.astype(complex), "average").item()

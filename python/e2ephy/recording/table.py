@@ -98,9 +98,11 @@ def _names(lines: list[str], first: int, delimiter: str, places: list[int]) -> l
     """Return the columns' names, from above the `first` line of data, or else their numbers."""
     above = [_cells(line.lstrip("#% "), delimiter) for line in lines[:first] if line.strip(_BLANK)]
     width = len(_cells(lines[first], delimiter))
+    widest = width if delimiter == " " else lines[first].count(delimiter) + 1  # with empty cells
     # The names are in the last row as wide as the data, unless that row only gives units.
     for row in reversed(above[-2:]):
-        if len(row) == width and len({row[place] for place in places} - {"-"}) == len(places):
+        fits = width <= len(row) <= max(width, widest)
+        if fits and len({row[place] for place in places} - {"-"}) == len(places):
             return [row[place] or str(index) for index, place in enumerate(places)]
     if delimiter == "," and above and 1 < len(above[-1]) == width / 2:
         raise E2EError(
