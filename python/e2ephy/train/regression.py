@@ -39,7 +39,10 @@ def regress(pairs: Pairs, draws: Draws, previous: MixtureCritic | None = None) -
     if previous is not None and previous.bent and not few:
         critic = _refit(previous, pairs, draws, 500, 0.005)
         return critic if critic.cost > 1 else better(_divided(critic, fit, draws), critic)
-    critic = straight = _refit(_linear(fit, draws), fit, draws, 60, 0.03)
+    # Longer words need a longer fit, or the network would win only by having trained for longer.
+    length = fit.x.shape[1] // 2
+    steps, batch = 60 * length, _BATCH * length
+    critic = straight = _refit(_linear(fit, draws), fit, draws, steps, 0.03 / length, batch)
     critic = better(_divided(straight, fit, draws), critic)
     bent, brief = _bent(straight, fit, draws), max(50, len(pairs) // 11)
     if few:  # long training may have fitted their noise

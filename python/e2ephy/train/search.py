@@ -17,6 +17,7 @@ from e2ephy.train.limits import Limits, keep_apart
 from e2ephy.train.reweighting import Reweighting
 from e2ephy.train.settings import Design
 from e2ephy.train.spreading import Spreading
+from e2ephy.train.uncertainty import standard_error
 
 # Ever longer climbs: the steps, and their size as a share of the distance between codewords.
 _CLIMBS = ((20, 0.003), (60, 0.04), (150, 0.1), (500, 0.18))
@@ -110,23 +111,26 @@ class Search:
             return start
         chosen = _CLIMBS[0]
         if samples >= 4 * _MIN_SAMPLES and not self._quick:
-            best = -math.inf
-            for climb in _CLIMBS:
-                if (rate := self._cross_validate(start, climb)) > best:
-                    chosen, best = climb, rate
-                elif rate < best - _SETBACK_BITS or climb == _CLIMBS[-2]:
+            best = self._cross_validate(start, chosen)
+            for climb in _CLIMBS[1:]:
+                terms = self._cross_validate(start, climb)
+                # A climb that wins by luck has only added noise to the codewords.
+                if (gain := (terms - best).mean()) > standard_error(terms - best):
+                    chosen, best = climb, terms
+                elif gain < -_SETBACK_BITS or climb == _CLIMBS[-2]:
                     break
         return self._climb(self.rates, start, chosen)
 
-    def _cross_validate(self, start: Tensor, climb: tuple[int, float]) -> float:
-        total, folds = 0.0, min(_FOLDS, math.ceil(_FOLDS * _TEST_PAIRS / len(self._groups.pairs)))
+    def _cross_validate(self, start: Tensor, climb: tuple[int, float]) -> np.ndarray:
+        """Return each held-out pair's part in the rate, after `climb` on the other folds."""
+        terms, folds = [], min(_FOLDS, math.ceil(_FOLDS * _TEST_PAIRS / len(self._groups.pairs)))
         for index in range(folds):
             seen, unseen = (
                 Reweighting(self._critic, part, self._design.objective)
                 for part in self._groups.fold(index, _FOLDS)
             )
-            total += unseen.appraise(self._climb(seen, start, climb)).rate_bits
-        return total / folds
+            terms.append(unseen.appraise(self._climb(seen, start, climb)).terms_bits)
+        return np.concatenate(terms)
 
     def _climb(self, rates: Reweighting, start: Tensor, climb: tuple[int, float]) -> Tensor:
         encoder: Encoder = (
