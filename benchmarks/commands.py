@@ -5,6 +5,7 @@ python benchmarks/commands.py [WORD ...]
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -31,12 +32,13 @@ with open("4GB.cf32", "wb") as file:
     file.truncate(2**32)
 """
 LINK = """
-import sys
+import signal, sys
 from gnuradio import analog, blocks, e2e, gr
 graph, data = gr.top_block(), analog.random_uniform_source_b(0, 256, 1)
 sender = e2e.transmitter(code="convolutional", endpoint=sys.argv[1])
 air = e2e.channel(esn0_db=24, saturation=1.6, phase_noise_rad=0.05)
 graph.connect(data, sender, blocks.throttle(8, 1e6), air, e2e.receiver(endpoint=sys.argv[1]))
+signal.signal(signal.SIGINT, lambda *_: graph.stop())
 graph.run()
 """
 IMPORTS = "import e2ephy.train.offline, e2ephy.recording.diagnosis, e2ephy.recording.pairs"
@@ -115,19 +117,29 @@ def show(label: str, command: list[str]) -> None:
         harness.row(label, seconds, usage.ru_maxrss // 1000)
 
 
+def interrupt(label: str, process: subprocess.Popen[str]) -> None:
+    """Print how long `process` takes to end after Ctrl-C."""
+    started, memory = time.perf_counter(), harness.megabytes(process.pid)
+    process.send_signal(signal.SIGINT)
+    seconds = "failed" if process.wait(60) else f"{time.perf_counter() - started:.2f}"
+    harness.row(label, seconds, memory)
+
+
 def live() -> None:
-    """Time the collector's start, and the commands that need a link."""
+    """Time the collector's start, the commands that need a link, and the link's end."""
     started = time.perf_counter()
     collect = [*GR_E2E, "collect", "--json", "--endpoint", "127.0.0.1:0", "--record", "pairs"]
     with child(collect, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as collector:
         endpoint = json.loads(collector.stdout.readline())["endpoint"]
         seconds, memory = time.perf_counter() - started, harness.megabytes(collector.pid)
         harness.row("`collect --record pairs`, until it listens", f"{seconds:.2f}", memory)
-        with child([sys.executable, "-c", LINK, endpoint]):
+        with child([sys.executable, "-c", LINK, endpoint]) as flowgraph:
             ready = [*GR_E2E, "publish", "qam64", "--endpoint", endpoint, "--timeout", "90"]
             subprocess.run(ready, check=True, capture_output=True)
             for run in LIVE_RUNS:
                 show(f"`{run}`", [*GR_E2E, *run.split(), "--endpoint", endpoint])
+            interrupt("Ctrl-C to the collector", collector)
+            interrupt("Ctrl-C to a flowgraph whose collector has gone", flowgraph)
 
 
 if __name__ == "__main__":
