@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,8 +62,16 @@ class Lab(ExitStack):
         sender, wanted = self.link.state.transmitter, self.link.state.wanted
         return sender and sender.model == wanted != sender.first_model
 
+    def trainer_busy_seconds(self):
+        """How long its main thread has been running or ready to run."""
+        running, ready, _ = Path(f"/proc/{self.parts['trainer'].pid}/schedstat").read_text().split()
+        return (int(running) + int(ready)) / 1e9
+
     def strike(self, name, kill, seconds):
-        """Kill or pause a part for a while. Return how long after that probes flowed again."""
+        """Kill or pause a part for a while. Return how long after that learning and probes resumed.
+
+        The two differ by the time that the trainer spent on the pairs it had, with the link whole.
+        """
         self.wait_for_more("frames_good")
         self.wait_for_more("frames_good")
         losses = self.figure("frames_lost"), self.figure("frames_bad")
@@ -77,8 +86,10 @@ class Lab(ExitStack):
         self.wait_for_more("frames_good")
         if name in ("collector", "trainer"):
             assert (self.figure("frames_lost"), self.figure("frames_bad")) == losses, (name, kill)
+        busy = self.trainer_busy_seconds()
         self.wait_for_more("pairs")
-        return time.monotonic() - back
+        wait, starting_up = time.monotonic() - back, kill and name == "trainer"
+        return wait - (0 if starting_up else self.trainer_busy_seconds() - busy), wait
 
 
 @pytest.mark.timeout(3600)
@@ -95,8 +106,9 @@ def test_the_link_survives_its_parts_being_killed_and_paused(tmp_path, request):
             wait_for(lab.has_a_learned_model)
             assert [part.poll() for part in lab.parts.values()] == [None] * 4
     for (name, kill), seconds in waits.items():
-        figures = np.percentile(seconds or [np.nan], [50, 100]).round(1)
-        print(f"\n{name}, {'killed' if kill else 'paused'}: median and longest wait {figures}")
+        learning, probes = np.percentile(seconds or [[np.nan] * 2], [50, 100], axis=0).round(1).T
+        print(f"\n{name}, {'killed' if kill else 'paused'}: median and longest wait", end=" ")
+        print(f"for learning {learning}, and for the next pair {probes}")
     for path in tmp_path.glob("bytes-*"):
         received = path.read_bytes()
         assert in_order(received, DATA * (len(received) // len(DATA) + 500))  # a gap skips a loop
