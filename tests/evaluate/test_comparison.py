@@ -106,6 +106,16 @@ def test_the_ldpc_code_has_its_waterfall():
     assert LdpcCode("gr-fec").rate == pytest.approx(0.5, abs=0.002)
 
 
+def test_ldpc_blocks_fare_the_same_together_as_alone():
+    pytest.importorskip("gnuradio.gr")
+    code = LdpcCode("gr-fec")
+    margins = np.random.default_rng(0).normal(2.7, 5.4**0.5, (37, code.length)).astype(np.float32)
+    margins[5], margins[20] = 1e6, 0  # a perfect block, and an erased one
+    together = code.failures(margins.ravel()[:-1])
+    assert together.tolist() == [code.failures(block)[0] for block in margins[:-1]]
+    assert together[20] and not together[5] and 5 < together.sum() < 30
+
+
 @pytest.mark.parametrize("text", ["", "a,b\n1,2\n3,4\n5,6\n", "2 1\n1 2\n1 1\n2\n1\n1\n1 3\n"])
 def test_a_file_that_is_no_ldpc_code_is_refused(tmp_path, text):
     (tmp_path / "code").write_text(text)

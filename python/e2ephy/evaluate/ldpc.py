@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from e2ephy.errors import E2EError
-from e2ephy.jit import kernel
+from e2ephy.jit import inlined, kernel
+from e2ephy.simd import WIDTH, Lanes, if_greater, load, maximum, minimum, spread, store, total
 
 GR_FEC = "gr-fec"
 _GR_FEC_FILE = "share/gnuradio/fec/ldpc/n_1800_k_0902_gap_28.alist"
 _ITERATIONS = 30
 _MAX_BYTES = 2**25
+_SUREST = 1e31  # odds; times any advice, they are still a float32
 
 
 def _locate(source: str) -> Path:
@@ -57,33 +59,55 @@ class LdpcCode:
     def failures(self, margins: np.ndarray) -> np.ndarray:
         """Return whether each whole block fails, given soft bits that are positive where right."""
         blocks = margins[: len(margins) // self.length * self.length].reshape(-1, self.length)
-        return _propagate(np.ascontiguousarray(blocks[:, self._order]), self._starts, self._members)
+        # Beliefs are kept as odds of being right, so that decoding needs no exp or log.
+        odds = np.full((-(-len(blocks) // WIDTH) * WIDTH, self.length), _SUREST, np.float32)
+        np.exp(blocks.take(self._order, 1).clip(-30, 30), out=odds[: len(blocks)])
+        groups = np.ascontiguousarray(odds.reshape(-1, WIDTH, self.length).swapaxes(1, 2))
+        return _propagate(groups, self._starts, self._members)[: len(blocks)] <= 1
+
+
+@inlined
+def _consult(beliefs: np.ndarray, bits: np.ndarray, advice: np.ndarray, leans: np.ndarray) -> Lanes:
+    """Renew one check's `advice` to its `bits`. Return 1 where the check held before, else -1."""
+    product = parity = spread(1)
+    for edge, bit in enumerate(bits):
+        belief = load(beliefs, bit * WIDTH)
+        own = minimum(maximum(belief / load(advice, edge * WIDTH), 1 / _SUREST), _SUREST)
+        lean = (own - 1) / (own + 1)
+        lean = if_greater(lean * lean, 0, lean, 1e-9)
+        store(beliefs, bit * WIDTH, own)
+        store(leans, edge * WIDTH, lean)
+        product, parity = product * lean, if_greater(1, belief, 0 - parity, parity)
+    for edge, bit in enumerate(bits):
+        others = minimum(maximum(product / load(leans, edge * WIDTH), -0.999999), 0.999999)
+        odds = (1 + others) / (1 - others)
+        store(advice, edge * WIDTH, odds)
+        store(beliefs, bit * WIDTH, load(beliefs, bit * WIDTH) * odds)
+    return parity
 
 
 @kernel
-def _propagate(blocks: np.ndarray, starts: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Layered sum-product decoding, which stops as soon as every check holds."""
-    failed = np.empty(len(blocks), np.bool_)
-    advice, odds = np.empty(len(members), np.float32), np.empty(len(members), np.float32)
-    for index in range(len(blocks)):
-        # Beliefs are kept as odds of being right, so that no exp or log is needed in the loop.
-        belief = np.exp(np.minimum(np.maximum(blocks[index].astype(np.float64), -30), 30))
+def _propagate(groups: np.ndarray, starts: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Return each block's lowest odds after layered sum-product decoding.
+
+    `groups` is (G, length, WIDTH), with a block in each lane. A block ends when all checks hold.
+    """
+    results = np.empty(len(groups) * WIDTH, np.float32)
+    advice = np.empty((len(members), WIDTH), np.float32)
+    leans = np.empty_like(advice)
+    for index, beliefs in enumerate(groups):
         advice[:] = 1
+        result = unfinished = spread(1)
         for _ in range(_ITERATIONS):
-            satisfied = True
+            holding, lowest = spread(1), spread(_SUREST)
             for check in range(len(starts) - 1):
-                product, parity = 1.0, False
-                for edge in range(starts[check], starts[check + 1]):
-                    own = belief[members[edge]] = belief[members[edge]] / advice[edge]
-                    lean = (own - 1) / (own + 1)
-                    odds[edge] = lean if abs(lean) > 1e-9 else 1e-9
-                    product, parity = product * odds[edge], parity ^ (own * advice[edge] < 1)
-                for edge in range(starts[check], starts[check + 1]):
-                    others = min(max(product / odds[edge], -0.999999), 0.999999)
-                    advice[edge] = (1 + others) / (1 - others)
-                    belief[members[edge]] *= advice[edge]
-                satisfied &= not parity
-            if satisfied:
+                edges = slice(starts[check], starts[check + 1])
+                holding = minimum(holding, _consult(beliefs, members[edges], advice[edges], leans))
+            for bit in range(len(beliefs)):
+                lowest = minimum(lowest, load(beliefs, bit * WIDTH))
+            result = if_greater(unfinished, 0, lowest, result)
+            unfinished = if_greater(holding, 0, 0, unfinished)
+            if not total(unfinished):
                 break
-        failed[index] = belief.min() <= 1
-    return failed
+        store(results, index * WIDTH, result)
+    return results
