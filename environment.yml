@@ -4,6 +4,8 @@ channels:
   - conda-forge
 dependencies:
   - gnuradio=3.10.12
+  - h5py
   - numpy>=2
+  - pysoundfile
   - qwt=6.3.0=*_0 # later builds are for Qt 6, and crash GNU Radio's Qt 5 displays
   - pip

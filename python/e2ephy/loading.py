@@ -2,12 +2,14 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from e2ephy.errors import E2EError
 from e2ephy.model.classical import DESIGNS, classical
 from e2ephy.model.file import MAX_BYTES
 from e2ephy.model.model import Model
+from e2ephy.recording.opening import split_choice
 from e2ephy.recording.points import SUFFIXES, read_points
 
 ModelSource = str | os.PathLike[str] | Model
@@ -22,9 +24,14 @@ def load(path_or_name: ModelSource) -> Model:
     name = re.sub(r"^(\d+)([a-z]+)$", r"\2\1", re.sub(r"[-_ ]", "", text.lower()))  # "64-QAM"
     if name in DESIGNS and not path.is_file():
         return classical(name)
+    choice = None
+    with suppress(E2EError):
+        path, choice = split_choice(text)
     try:
         if path.suffix.lower() in SUFFIXES:
-            return read_points(path)
+            return read_points(path, choice)
+        if choice:
+            raise E2EError(f"only a table of points has parts to choose, such as {choice!r}")
         with path.open("rb") as file:
             return Model.from_bytes(file.read(MAX_BYTES + 1))
     except FileNotFoundError:

@@ -6,38 +6,14 @@ import numpy as np
 import pytest
 import scipy.io
 import sigmf
-from helpers import DATA, ROOT, needs_data, noise
+from helpers import DATA, ROOT, needs_data
+from sample_files import RAILS, X, lines, samples, stored
 
 import e2ephy
 from e2ephy.recording.export import exported
-from e2ephy.recording.opening import open_contents, open_recording
+from e2ephy.recording.opening import open_contents
 from e2ephy.recording.pairs import read_capture
 from e2ephy.recording.recorder import PairRecorder
-
-X = noise(2000, power=0.05)
-RAILS = X.view(np.float32)
-ROWS = [(repr(float(v.real)), repr(float(v.imag))) for v in X]
-
-
-def samples(name):
-    return open_recording(name).signal.head(10**6)
-
-
-def lines(form, decimal="."):
-    return "".join(
-        form.format(*(v.replace(".", decimal) for v in row), n=n) for n, row in enumerate(ROWS)
-    )
-
-
-def stored(kind):
-    """The rails in one of SigMF's sample types, and that type's step."""
-    letter, bits = kind[1], int(kind[2:].partition("_")[0])
-    order = ">" if kind.endswith("be") else "<"
-    half = 1 if letter == "f" else 2 ** (bits - 1)
-    values = (
-        RAILS if letter == "f" else np.rint(RAILS.astype(float) * half) + half * (letter == "u")
-    )
-    return values.astype(f"{order}{letter}{bits // 8}"), max(1e-6, (letter != "f") / half)
 
 
 @pytest.mark.parametrize("kind", ["cf32", "cf64", "ci16", "ci8", "cu8"])
@@ -135,11 +111,11 @@ def test_a_csv_with_both_signals_lists_its_choices(tmp_path):
     [
         ("x.cf32", b"", "empty"),
         ("x.cf32", X.tobytes()[:-3], "cut short"),
-        ("x.cf32", stored("ci16")[0].tobytes(), "look like integers"),
+        ("x.cf32", stored("ci16")[0].tobytes(), "look like ci16"),
         ("x.cf32", stored("cf64")[0].tobytes(), "cf64"),
-        ("x.ci16", X.tobytes(), "look like 32-bit floats"),
+        ("x.ci16", X.tobytes(), "look like cf32"),
         ("x.ci8", stored("cu8")[0].tobytes(), "look like cu8"),
-        ("x.dat", lines("{},{}\n").encode(), "look like text"),
+        ("x.csv", lines("{n},{}\n").encode(), "not I/Q samples"),
         ("x.csv", b"I,Q\n", "no rows of numbers"),
         ("x.csv", ("I,Q\n0.5,n/a\n" + lines("{},{}\n")).encode(), "line 2 "),
         ("x.csv", (lines("{},{}\n") + "0.5,(0.5)").encode(), "line 2001"),
@@ -147,15 +123,20 @@ def test_a_csv_with_both_signals_lists_its_choices(tmp_path):
         ("x.csv", ("I,Q\n" + lines("{},{}\n", ",")).encode(), "semicolons"),
         ("x.csv", ("mag,phase\n" + lines("{},{}\n")).encode(), "not I/Q samples"),
         ("x.csv", ("time,i,q\n" + lines("{n},{},\n")).encode(), "not I/Q samples"),
-        ("x.csv", lines("{},{}\n").encode("utf-16"), "UTF-8"),
+        ("x.csv", ("I,Q\nn/a,0.5\n" + lines("{},{}\n")).encode(), "line 2 "),
+        ("x.csv", (lines("{},{}\n") + "0,5,0,2").encode(), "line 2001"),
+        ("x.csv", ("I,Q\n#DIV/0!,0.5\n" + lines("{},{}\n")).encode(), "line 2 "),
+        ("x.csv", (lines("{},{}\n") + "#N/A,0.5\n1,2").encode(), "line 2001"),
+        ("x.csv", ("ai,aq,bi,bq\n" + lines("{},{},1-,1\n")).encode(), "line 2 .* not 4"),
         ("x.npy", b"\x93NUMPY\x01\x00", "cut short"),
         ("x.npz", b"PK\x03\x04", "cut short"),
         ("x.mat", b"not a mat file" * 20, "not a MATLAB file"),
         ("x.sigmf-meta", b"{", "not valid SigMF"),
-        ("x.sigmf", b"nothing", "not valid SigMF"),
-        ("x.xlsx", b"PK", "not known"),
+        ("x.sigmf", b"nothing", "not an archive"),
+        ("x.xlsx", b"PK", "save it as CSV"),
+        ("x.wav", b"RIFF\0\0\0\0WAVE", "not a WAV file"),
     ],
-    ids=range(21),
+    ids=range(26),
 )
 def test_a_bad_file_names_its_cause(tmp_path, name, data, cause):
     (tmp_path / name).write_bytes(data)

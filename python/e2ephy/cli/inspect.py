@@ -34,9 +34,10 @@ def inspect(
 ) -> None:
     """Say what a link does to a signal, or what is in one FILE.
 
-    FILE is a model or a recording. Recordings may be SigMF, .cf32, .ci16, .ci8, .cu8, .npy, .npz,
-    .mat or .csv, and need not be aligned. After a colon, name a file's variable, column, I and Q
-    columns or sample type, as in capture.mat:rx, both.csv:2,3 or capture.bin:ci16.
+    FILE is a model or a recording. Recordings may be SigMF, .cf32, .ci16, .ci8, .cu8, .wav,
+    .iq.tar, .npy, .npz, .mat, .csv or from a File Meta Sink, and need not be aligned. After a
+    colon, name a file's variable, recording, I and Q columns or sample type, as in capture.mat:rx,
+    both.csv:2,3 or capture.bin:ci16.
     """
     if (sent is None) != (received is None) or (file is None) == (sent is None):
         raise E2EError("give either one FILE, or both --sent and --received")

@@ -1,7 +1,7 @@
 """What any file of samples comes down to: named columns that can be read a stretch at a time."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 
 from e2ephy.errors import E2EError
 
+MAX_SERIES = 4096  # of one array, or channels of one recording
+_LISTED = 20
 _Q_FOR_I = {"i": ["q"], "re": ["im"], "real": ["imag", "imaginary"], "inphase": ["quadrature"]}
 
 
@@ -58,12 +60,38 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", bare)]
 
 
+def iq_pairs(names: Sequence[str]) -> list[tuple[str, int, int]]:
+    """Return each signal whose I and Q are among `names`: its own name, and their places."""
+    places = {tuple(_words(name)): place for place, name in enumerate(names)}
+    pairs = []
+    for words, i in places.items():
+        for at, word in enumerate(words):
+            partners = [(partner, "") for partner in _Q_FOR_I.get(word, ())]
+            if len(word) in (2, 3) and word.endswith("i"):  # "XI" and "XQ"
+                partners.append((f"{word[:-1]}q", word[:-1]))
+            if len(word) in (2, 3) and word.startswith("i"):  # "Ix" and "Qx"
+                partners.append((f"q{word[1:]}", word[1:]))
+            for partner, rest in partners:
+                if (q := places.get((*words[:at], partner, *words[at + 1 :]))) is not None:
+                    stem = "_".join(filter(None, (*words[:at], rest, *words[at + 1 :])))
+                    pairs.append((stem or f"{names[i]},{names[q]}", i, q))
+    return pairs
+
+
+def _find(columns: Sequence[Column], name: str) -> Column | None:
+    """Return the column of that name, in any case. MATLAB's "a(1).b" and "a{1}" count from 1."""
+    dotted = re.sub(r"[({](\d+)[)}]", lambda found: f".{int(found[1]) - 1}", name)
+    exact = [each for each in columns if each.name == name]
+    alike = exact or [c for c in columns if c.name.lower() in (name.lower(), dotted.lower())]
+    return alike[0] if len(alike) == 1 else None
+
+
 @dataclass(frozen=True)
 class Contents:
     """A file's columns.
 
     Attributes:
-        pairs_unnamed: Whether exactly two real columns can be taken for I and Q.
+        pairs_unnamed: Whether a table or matrix of just two real columns can be taken for I and Q.
         facts: What the file says of itself, such as its sample rate.
     """
 
@@ -74,27 +102,34 @@ class Contents:
     def signals(self) -> list[Column]:
         """Return the complex signals: complex columns, and real ones that belong together."""
         found = [column for column in self.columns if column.is_complex]
-        real = {tuple(_words(each.name)): each for each in self.columns if not each.is_complex}
-        for words, column in real.items():
-            for place, word in enumerate(words):
-                for partner in _Q_FOR_I.get(word, ()):
-                    if other := real.get((*words[:place], partner, *words[place + 1 :])):
-                        stem = "_".join(words[:place] + words[place + 1 :])
-                        found.append(joined(stem or f"{column.name},{other.name}", column, other))
-        unnamed = all(column.name.rpartition(":")[2].isdigit() for column in self.columns)
-        if not found and self.pairs_unnamed and unnamed and len(self.columns) == 2:
-            found.append(joined(",".join(column.name for column in self.columns), *self.columns))
-        return found
+        real = [column for column in self.columns if not column.is_complex]
+        names = [column.name for column in real]
+        for name, i, q in iq_pairs(names):
+            if real[i].size == real[q].size and names.count(names[i]) == 1:
+                found.append(joined(name, real[i], real[q]))
+        if found or not self.pairs_unnamed:
+            return found
+        matrices: dict[str, list[Column]] = {}
+        for column in real:
+            matrix, _, index = column.name.rpartition(":")
+            if index.isdigit():
+                matrices.setdefault(matrix, []).append(column)
+        if len(matrices.get("", real)) < len(real):  # only some of a table's columns are unnamed
+            return []
+        twos = ((name, pair) for name, pair in matrices.items() if len(pair) == 2)
+        return [joined(name or f"{i.name},{q.name}", i, q) for name, (i, q) in twos]
 
     def choose(self, choice: str | None, role: str = "") -> Column:
         """Return the signal that `choice` names: by name, by number, or as "I,Q" columns.
 
         With no choice, return the only signal, or the one that is named `role`.
+
+        Raises:
+            E2EError: If that is not one signal. Its text lists the choices.
         """
         signals = self.signals()
-        for signal in signals:
-            if signal.name.lower() == (choice or role).strip().lower():
-                return signal
+        if signal := _find(signals, (choice or role).strip()):
+            return signal
         if choice:
             columns = [self._column(name.strip()) for name in choice.split(",")]
             if len(columns) == 2:
@@ -111,19 +146,20 @@ class Contents:
         )
 
     def _column(self, name: str) -> Column:
-        for column in self.columns:
-            if column.name.lower() == name.lower():
-                return column
-        if name.isdigit() and int(name) < len(self.columns):
+        if column := _find(self.columns, name):
+            return column
+        if name.isdecimal() and int(name) < len(self.columns):
             return self.columns[int(name)]
-        raise E2EError(f"it has nothing named {name!r}; {self._choices()}")
+        raise E2EError(f"it has no one thing named {name!r}; {self._choices()}")
 
     def _choices(self) -> str:
         if signals := self.signals():
-            endings = " or ".join(f":{signal.name}" for signal in signals[:20])
-            return f"choose one by ending its name with {endings}"
-        names = [column.name for column in self.columns[:20]]
+            endings = " or ".join(f":{signal.name}" for signal in signals[:_LISTED])
+            more = ", and so on" if signals[_LISTED:] else ""
+            return f"choose one by ending its name with {endings}{more}"
+        names = [column.name for column in self.columns[:_LISTED]]
         if len(names) < 2:
             return "a signal needs both I and Q"
-        example = ",".join(names[-2:])
+        plain = len(set(names)) == len(names) and all(re.fullmatch(r"[\w.:]+", n) for n in names)
+        example = ",".join(names[-2:]) if plain else f"{len(names) - 2},{len(names) - 1}"
         return f"if two of {', '.join(names)} are I and Q, end its name as in :{example}"

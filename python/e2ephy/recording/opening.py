@@ -8,21 +8,32 @@ from pathlib import Path
 from typing import Any
 
 from e2ephy.errors import E2EError
-from e2ephy.recording.arrays import read_matlab, read_numpy
 from e2ephy.recording.columns import Column, Contents
-from e2ephy.recording.raw import ALIASES, RAIL_TYPES, read_raw
-from e2ephy.recording.sigmf_files import read_sigmf
-from e2ephy.recording.table import read_table
+from e2ephy.recording.readers.archive import members
+from e2ephy.recording.readers.arrays import as_contents, numpy_variables
+from e2ephy.recording.readers.binary import Extents, SampleType
+from e2ephy.recording.readers.file_meta import is_header, read_file_meta
+from e2ephy.recording.readers.iq_tar import read_iq_tar
+from e2ephy.recording.readers.matlab import matlab_variables
+from e2ephy.recording.readers.numerals import MARKS
+from e2ephy.recording.readers.raw import likely_type, read_raw
+from e2ephy.recording.readers.sigmf import description_of, read_sigmf, read_sigmf_archive
+from e2ephy.recording.readers.table import read_table
+from e2ephy.recording.readers.wav import read_wav
+from e2ephy.textfile import open_text
 
-READERS = {
-    "npy": read_numpy,
-    "npz": read_numpy,
-    "mat": read_matlab,
-    "csv": read_table,
-    "tsv": read_table,
-    "txt": read_table,
-}
+ARRAY_READERS = {"npy": numpy_variables, "npz": numpy_variables, "mat": matlab_variables}
+TABLES = ("csv", "tsv", "txt")
+_ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip", ".tar", ".tar.gz", ".tgz")
+_SPREADSHEETS = ("xls", "xlsx", "xlsm", "ods")
 _UNTYPED = ("", "bin", "dat", "iq", "raw")  # taken for cf32, as from GNU Radio's file sink
+# A header is never read as samples, whatever the file is called: (offset, signature, ending).
+_SIGNATURES = (
+    (8, b"WAVE", "wav"),
+    (0, b"\x93NUMPY", "npy"),
+    (0, b"MATLAB ", "mat"),
+    (257, b"ustar", "tar"),
+)
 
 
 @dataclass(frozen=True)
@@ -54,27 +65,72 @@ def reading(path: Path) -> Iterator[None]:
         raise E2EError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
+def split_mark(choice: str | None) -> tuple[str | None, str | None]:
+    """Return `choice` without any ":decimal-comma" or ":decimal-point", and that mark."""
+    words = choice.split(":") if choice else []
+    marks = [MARKS[word] for word in words if word in MARKS]
+    return ":".join(word for word in words if word not in MARKS) or None, next(iter(marks), None)
+
+
 def open_contents(path: Path, choice: str | None) -> tuple[Contents, str | None]:
-    """Return what is in a file, and what is left of `choice` once any sample type is taken out."""
+    """Return what is in a file, and what is left of `choice` without a sample type or a mark."""
     if not path.stat().st_size:
         raise E2EError("it is empty")
-    suffix, named = path.suffix[1:].lower(), ALIASES.get(str(choice).lower(), str(choice).lower())
-    if named in RAIL_TYPES:
-        return read_raw(path, named), None
-    if suffix.startswith("sigmf") or path.stem.endswith(".sigmf"):
-        contents = read_sigmf(path)
-    elif suffix in READERS:
-        contents = READERS[suffix](path)
-    elif (kind := "cf32" if suffix in _UNTYPED else ALIASES.get(suffix, suffix)) in RAIL_TYPES:
-        contents = read_raw(path, kind)
-    else:
-        raise E2EError(
-            f"its ending .{suffix} is not known; use SigMF, .csv, .npy, .npz or .mat, or end the "
-            f"name of a file of bare samples with one of :{', :'.join(RAIL_TYPES)}"
-        )
+    choice, mark = split_mark(choice)
+    rest, _, last = (choice or "").rpartition(":")
+    if kind := SampleType.named(last):
+        choice = rest or None
+    contents = _read(path, choice, kind, mark)
     if not any(column.size for column in contents.columns):
         raise E2EError("it holds no samples")
     return contents, choice
+
+
+def _read(path: Path, choice: str | None, kind: SampleType | None, mark: str | None) -> Contents:
+    head, suffix = _head(path), path.suffix[1:].lower()
+    if suffix.startswith("sigmf-"):
+        return read_sigmf(path, choice, kind)
+    signed = next((end for at, sign, end in _SIGNATURES if head.startswith(sign, at)), None)
+    ending = signed or ("" if kind else suffix)
+    if ending in ("wav", "rf64", "w64", "flac"):
+        return read_wav(path)
+    if ending in ARRAY_READERS:
+        return as_contents(ARRAY_READERS[ending](path))
+    if ending == "tar" or path.name.lower().endswith(_ARCHIVES):
+        files = members(path)
+        if any(name.suffix == ".sigmf-meta" for name in files):
+            return read_sigmf_archive(files, choice, kind)
+        return read_iq_tar(files)
+    if is_header(head):
+        if suffix == "hdr":
+            return read_file_meta(path.with_suffix(""), path, kind)
+        return read_file_meta(path, None, kind)
+    if (headers := Path(f"{path}.hdr")).is_file() and is_header(_head(headers)):
+        return read_file_meta(path, headers, kind)
+    if meta := description_of(path):
+        return read_sigmf(meta, choice, kind)
+    if ending in TABLES or _is_text(path):
+        return read_table(path, mark)
+    if suffix in _SPREADSHEETS:
+        raise E2EError("it is a spreadsheet; save it as CSV")
+    if stated := kind or SampleType.named("cf32" if suffix in _UNTYPED else suffix):
+        return read_raw(Extents(path), stated, insisted=bool(kind))
+    raise E2EError(
+        f"its ending .{suffix} is not known; if it holds bare samples with no header, end its name "
+        f"with their type, which looks like :{likely_type(Extents(path))}"
+    )
+
+
+def _head(path: Path) -> bytes:
+    return Extents(path).read(0, 512).tobytes()
+
+
+def _is_text(path: Path) -> bool:
+    with open_text(path) as file:
+        start = file.read(4096)
+    plain = sum(each.isascii() and (each.isprintable() or each.isspace()) for each in start)
+    digits = sum(map(start.count, "0123456789"))
+    return digits > 0 and plain > 0.98 * len(start) and "\n" in start
 
 
 def open_recording(text: str | os.PathLike[str], role: str = "") -> Recording:
