@@ -1,13 +1,44 @@
 """How every Numba kernel in the package is compiled."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from numba import njit
+from numba import config, njit
+
+from e2ephy.folders import is_trusted, private_folder
 
 # Fast maths without the flags that assume finite values: a radio can deliver NaN.
 _FAST = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _OPTIONS = {"error_model": "numpy", "fastmath": _FAST, "no_cfunc_wrapper": True}
 
-kernel: Any = njit(cache=True, nogil=True, **_OPTIONS)
+
+def _cached(function: Callable[..., Any]) -> Any:
+    """Return `function` as a kernel with a cache, or None if Numba has no safe folder for one."""
+    with suppress(RuntimeError, OSError):  # it found none that it can write
+        compiled = njit(cache=True, nogil=True, **_OPTIONS)(function)
+        source = Path(function.__code__.co_filename)
+        if config.DISABLE_JIT or is_trusted(Path(compiled.stats.cache_path), source):
+            return compiled
+    return None
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` on first use, and keep the machine code where no other user can change it.
+
+    That is Numba's usual place, or else a private temporary folder. With neither, each process
+    compiles for itself.
+    """
+    compiled = _cached(function)
+    if compiled is None and (folder := private_folder()):
+        usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+        try:
+            compiled = _cached(function)
+        finally:
+            config.CACHE_DIR = usual
+    return compiled or njit(nogil=True, **_OPTIONS)(function)
+
+
 inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 """For helpers that only kernels call. They cannot allocate, and so count no references."""
