@@ -39,5 +39,6 @@ documentation: |-
 
   Model: a model file, or a classical design such as qam64, psk8 or apsk32.
 
-  Noise variance: for a classical design; a trained decoder has learned its own.
+  Noise variance: of a symbol. With None, the block estimates it from the symbols, and follows
+  it as it changes.
 file_format: 1

@@ -1,9 +1,13 @@
 """The symbol-level soft decoder."""
 
 import numpy as np
+from gnuradio.e2e._home import start_without_home
 from gnuradio.e2e._symbols import DecodingBlock
 
 from e2ephy.loading import ModelSource, load
+from e2ephy.model.noise import NoiseTracker
+
+start_without_home()  # for every block: importing any of them imports this one
 
 
 class soft_decoder(DecodingBlock):
@@ -11,13 +15,20 @@ class soft_decoder(DecodingBlock):
 
     Args:
         model: A model, a model file or a classical design's name.
-        n0: The noise variance, for a classical design. A trained decoder has learned its own.
+        n0: The noise variance of a symbol. Without it, the block follows the noise that it sees.
     """
 
     def __init__(self, model: ModelSource = "qam64", n0: float | None = None) -> None:
         loaded = load(model)
         self._n0 = n0
+        self._tracker: NoiseTracker | None = None
         super().__init__(loaded, np.float32, loaded.bits)
+        self._tracker = None  # forgets the words that compiled the kernels
 
     def _convert(self, words: np.ndarray) -> np.ndarray:
-        return self._model.llr(words, self._model.n0 and self._n0)
+        model = self._model
+        if self._n0 is not None or model.mixture is None or not len(words):
+            return model.llr(words, self._n0)
+        if not self._tracker or self._tracker.mixture is not model.mixture:
+            self._tracker = NoiseTracker(model.mixture, trained=model.n0 is None)
+        return np.concatenate([model.llr(*segment) for segment in self._tracker.follow(words)])

@@ -88,7 +88,7 @@ DESIGNS |= {"hamming74": partial(hamming, False), "hamming84": partial(hamming, 
 def with_nearest_point_decoder(
     codebook: np.ndarray, origin: dict[str, Any], constraint: Constraint = "average"
 ) -> Model:
-    """Return a model that decides by distance. Its soft bits assume N0 = 1 / (2 M^(1/n))."""
+    """Return a model that decides by distance. Its weights are for N0 = 1 / (2 M^(1/n))."""
     words = codebook.astype(np.complex64)
     n0 = 1 / (2 * len(words) ** (1 / words.shape[1]))
     return Model(words, Decoder.nearest_point(words, n0), constraint, origin, n0)

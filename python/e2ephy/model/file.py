@@ -26,7 +26,17 @@ def pack(tensors: dict[str, np.ndarray], facts: dict[str, Any]) -> bytes:
     """Return the file's bytes. Each fact is stored as JSON under its own metadata key."""
     metadata = {key: json.dumps(value) for key, value in facts.items()}
     metadata |= {"format": FORMAT, "format_version": str(FORMAT_VERSION), "sha256": digest(tensors)}
-    return safetensors.numpy.save(tensors, metadata)
+    header, body = _split(safetensors.numpy.save(tensors, metadata))
+    # The library orders its metadata at random, and one model must always give the same bytes.
+    text = json.dumps(header, sort_keys=True, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return len(text).to_bytes(8, "little") + text + body
+
+
+def _split(data: bytes) -> tuple[dict[str, Any], bytes]:
+    """Return a valid safetensors file's header, and the tensors' bytes that follow it."""
+    end = 8 + int.from_bytes(data[:8], "little")
+    return json.loads(data[8:end]), data[end:]
 
 
 def unpack(data: bytes) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -37,8 +47,7 @@ def unpack(data: bytes) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         tensors = safetensors.numpy.load(data)
     except (SafetensorError, KeyError) as error:
         raise E2EError(f"it is damaged or not a safetensors file ({error})") from None
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-    metadata = header.get("__metadata__") or {}
+    metadata = _split(data)[0].get("__metadata__") or {}
     if metadata.pop("format", None) != FORMAT:
         raise E2EError("it is a safetensors file, but not a gr-e2e model")
     check_version("it", metadata.pop("format_version", None), FORMAT_VERSION)

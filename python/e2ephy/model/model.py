@@ -13,6 +13,8 @@ from e2ephy.errors import E2EError
 from e2ephy.model import file
 from e2ephy.model.decoder import Decoder, as_real
 from e2ephy.model.labels import bits_per_message
+from e2ephy.model.mixture import Mixture
+from e2ephy.model.noise import LEAST_N0, estimate_n0
 from e2ephy.model.power import Constraint, check_power
 
 MAX_MESSAGES = 4096
@@ -28,7 +30,7 @@ class Model:
         decoder: The network that turns received words into messages.
         constraint: The power limit that the codebook obeys.
         origin: How the model was made, as JSON values.
-        n0: The noise variance that a nearest-point decoder assumes; None for a trained decoder.
+        n0: The noise variance in a nearest-point decoder's weights; None for a trained decoder.
     """
 
     codebook: np.ndarray
@@ -96,22 +98,59 @@ class Model:
         return self.decoder.decide(self._words(y))
 
     def llr(self, y: ArrayLike, n0: float | None = None) -> np.ndarray:
-        """Return soft bits (N, log2 M): log P(1) / P(0), which saturates near 80.
+        """Return soft bits (N, log2 M) for words `y` (N, n): log P(1) / P(0), saturating near 80.
 
-        A trained decoder knows its noise. For a classical design, pass the noise variance `n0`;
-        without it, the design assumes its own `self.n0`.
+        They suit the noise variance `n0` or, without it, the one that `estimate_n0` finds in `y`.
+        Raises `E2EError` if `y` has the wrong shape, or `n0` is not positive.
         """
-        return self.decoder.llr(self._words(y), self.sharpness(n0))
+        words = self._words(y)
+        return self.decoder_at(self.estimate_n0(words) if n0 is None else n0).llr(words)
+
+    def estimate_n0(self, y: ArrayLike) -> float:
+        """Return the noise variance of a complex symbol, from words `y` (N, n) alone.
+
+        NaNs and impulses are left out. A trained decoder keeps the noise that it learned with
+        unless 32 words or more plainly show another.
+        """
+        if self.mixture is None:
+            return self._own_n0
+        return estimate_n0(self.mixture, self._words(y), trained=self.n0 is None)
+
+    def decoder_at(self, n0: float) -> Decoder:
+        """Return the decoder whose soft outputs suit a noise variance of `n0`, trained or not.
+
+        `n0` is the mean of |y - received_points[message]|^2 over complex symbols, so it includes
+        phase noise and interference. Raises `E2EError` unless it is positive and finite.
+        """
+        factor = self.sharpness(n0)
+        if factor == 1 or self.mixture is None:
+            return self.decoder
+        if self.n0 is not None:
+            return Decoder(self.decoder.weights * np.float32(factor), self.decoder.affine)
+        least = LEAST_N0 * self.mixture.peak_power
+        return Decoder(self.mixture.weights_at(max(n0, least)), self.decoder.affine)
 
     def sharpness(self, n0: float | None) -> float:
-        """Return the factor on the decoder's logits that suits a noise variance of `n0`."""
+        """Return the decoder's own noise variance over `n0`: the factor on logits by distance."""
         if n0 is None:
             return 1.0
-        if self.n0 is None:
-            raise E2EError("n0 is for classical designs; a trained decoder has learned its noise")
         if not 0 < n0 < np.inf:
             raise E2EError(f"n0 is {n0}; expected a positive noise variance")
-        return self.n0 / max(n0, 1e-12)
+        return self._own_n0 / max(n0, 1e-12)
+
+    @cached_property
+    def mixture(self) -> Mixture | None:
+        """What the decoder expects to receive; None only for weights that describe no density."""
+        return Mixture.of(self.decoder)
+
+    @property
+    def received_points(self) -> np.ndarray:
+        """(M, n) complex64: where the decoder expects each codeword to arrive, on average."""
+        return self.mixture.points if self.n0 is None and self.mixture else self.codebook
+
+    @property
+    def _own_n0(self) -> float:
+        return self.n0 or (self.mixture.n0 if self.mixture else 1.0)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, atomically."""

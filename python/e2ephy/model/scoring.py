@@ -50,18 +50,18 @@ def wrong_bits(sent: np.ndarray, decided: np.ndarray) -> np.ndarray:
     return _ONES[differences[differences != 0]]
 
 
-def noise_hint(model: Model, messages: np.ndarray, y: np.ndarray) -> float | None:
-    """Return the noise variance to tell a classical design, as the receiver does, or else None."""
-    if model.n0 is None:
-        return None
-    error = (y[:8192] - model.codebook[messages[:8192]]).ravel()
-    return float(np.nanmean(abs(error) ** 2)) + 1e-9
+def noise_hint(model: Model, messages: np.ndarray, y: np.ndarray) -> float:
+    """Return the noise variance of `y` (N, n) given its `messages` (N,), as pilots show it."""
+    step = max(1, len(y) // 8192)
+    power = abs(y[::step] - model.received_points[messages[::step]]).astype(float) ** 2
+    power = power[np.isfinite(power)]
+    return float(power.mean()) + 1e-9 if power.size else model.estimate_n0(y)
 
 
 def score(model: Model, messages: np.ndarray, y: np.ndarray) -> Score:
     """Score `y` (N, n) against the `messages` (N,) that were sent."""
     wrong = wrong_bits(messages, model.decode(y))
-    terms = model.decoder.information(messages, y, model.sharpness(noise_hint(model, messages, y)))
+    terms = model.decoder_at(noise_hint(model, messages, y)).information(messages, y)
     mi_bits, gmi_bits = terms.mean(1, dtype=float).tolist()
     bit_errors = int(wrong.sum()) if has_bits(model.messages) else math.nan
     return Score(len(y), len(wrong), bit_errors, mi_bits, gmi_bits)
