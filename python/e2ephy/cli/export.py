@@ -19,16 +19,20 @@ from e2ephy.cli.output import prepare_output, save_keeping_old
     help="A file to write; repeat it for more.",
 )
 def export(model: str, outs: tuple[Path, ...]) -> None:
-    """Write MODEL's points in another format.
+    """Write MODEL's points, as they are sent and as they arrive, in another format.
 
     The ending of --out chooses it: .py (a stock GNU Radio constellation), .json, .csv, .npy, .mat,
     .h or .safetensors. Only the last holds the trained decoder.
     """
     from e2ephy.loading import load
-    from e2ephy.recording.export import exported
+    from e2ephy.recording.export import export_files, what_is_lost
 
     loaded = load(model)
-    for out, data in [(out, exported(loaded, out.suffix)) for out in outs]:
-        prepare_output(out)
-        save_keeping_old(out, data)
-        click.echo(f"Wrote {out}.")
+    files = {path: data for out in outs for path, data in export_files(loaded, out).items()}
+    for path, data in files.items():
+        prepare_output(path)
+        save_keeping_old(path, data)
+        click.echo(f"Wrote {path}.")
+    if any(out.suffix.lower() != ".safetensors" for out in outs):
+        for line in what_is_lost(loaded):
+            click.echo(line)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -37,8 +38,10 @@ def prepare_output(path: Path) -> None:
 
 def save_keeping_old(path: Path, data: bytes) -> None:
     """Write `data` to `path`. A different file that is there already moves aside, with a notice."""
-    if path.is_file() and path.read_bytes() != data:
+    if not path.is_file():
+        write_atomically(path, data)
+    elif path.read_bytes() != data:
         names = (path.with_name(f"{path.stem}.{n}{path.suffix}") for n in range(1, 10**6))
-        kept = path.rename(next(name for name in names if not name.exists()))
+        kept = next(name for name in names if not os.path.lexists(name))
+        write_atomically(path, data, kept)
         _log.info("The earlier %s is now %s.", path.name, kept)
-    write_atomically(path, data)

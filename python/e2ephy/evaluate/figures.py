@@ -4,13 +4,19 @@ import io
 from pathlib import Path
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from e2ephy.errors import E2EError
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#882255")
 DUST = {"s": 1.5, "linewidths": 0, "rasterized": True}  # for scatter plots of many samples
-_FORMATS = (".png", ".pdf", ".svg")
+# With no date in it, a figure that is drawn again has the same bytes.
+_FORMATS: dict[str, dict[str, None]] = {
+    ".png": {},
+    ".pdf": {"CreationDate": None},
+    ".svg": {"Date": None},
+}
 
 
 def panels(
@@ -41,5 +47,7 @@ def check_format(path: Path) -> None:
 
 def render(figure: Figure, suffix: str = ".png") -> bytes:
     """Return `figure` as the contents of a file that ends in `suffix`."""
-    figure.savefig(buffer := io.BytesIO(), format=suffix[1:].lower(), dpi=130)
+    buffer, suffix = io.BytesIO(), suffix.lower()
+    with rc_context({"svg.hashsalt": "gr-e2e"}):
+        figure.savefig(buffer, format=suffix[1:], dpi=130, metadata=_FORMATS[suffix])
     return buffer.getvalue()
