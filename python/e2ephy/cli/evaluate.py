@@ -87,8 +87,10 @@ def evaluate(models: tuple[str, ...], out: Path | None, as_json: bool, **given: 
 def _passes(facts: dict[str, Any], min_gain_db: float | None, max_bler: float | None) -> bool:
     key = "coded_bler" if facts.get("method", {}).get("ldpc") else "bler"
     first, verdict = facts["points"][0]["model"], facts.get("verdict") or {}
-    rates = [point[key] for point in facts["points"] if point["model"] == first]
-    if max_bler is not None and any(rate is None or rate > max_bler for rate in rates):
+    rates = [(p[key], p["missed_share"]) for p in facts["points"] if p["model"] == first]
+    if max_bler is not None and any(
+        rate is None or missed + (1 - missed) * rate > max_bler for rate, missed in rates
+    ):
         return False
     if min_gain_db is None:
         return True

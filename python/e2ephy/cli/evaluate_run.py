@@ -15,7 +15,7 @@ from e2ephy.loading import load
 from e2ephy.studies.baselines import suitable
 from e2ephy.studies.comparison import MAX_LEVELS, compare
 from e2ephy.studies.rig import Method
-from e2ephy.studies.tables import summary
+from e2ephy.studies.tables import backoff_lines, summary
 
 Findings = tuple[dict[str, Any], list[str]]
 
@@ -103,4 +103,7 @@ def on_recording(models: tuple[str, ...], sent: str | None, received: str | None
         {"model": name, "ebn0_db": None, "esn0_db": None} | score_recording(each, capture).figures()
         for name, each in zip(models, loaded, strict=True)
     ]
-    return {"points": points}, ["Scored on a recording."]
+    lines = ["Scored on a recording."]
+    for name, each in zip(models, loaded, strict=True):
+        lines += backoff_lines([(name, each)], each.constraint)
+    return {"points": points}, lines

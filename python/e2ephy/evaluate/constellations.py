@@ -28,7 +28,8 @@ def _points(axes: Any, model: Model, reach: float, colour: str) -> None:
 def _regions(axes: Any, model: Model, seen: np.ndarray | None, reach: float, colour: str) -> None:
     """Draw the borders between the decoder's decisions, over what was `seen` or else the points."""
     if seen is None:
-        axes.scatter(*as_real(model.codebook).T, s=8, color=colour, linewidths=0)
+        axes.scatter(*as_real(model.received_points).T, s=8, color=colour, linewidths=0)
+        reach *= float(abs(model.received_points).max() / abs(model.codebook).max())
     else:
         axes.scatter(*as_real(seen[:12_000]).T, alpha=0.45, color=colour, **DUST)
         reach = 1.1 * float(np.quantile(abs(seen), 0.999))

@@ -30,10 +30,12 @@ class Effort:
 
 
 class Run:
-    """One model's count."""
+    """One model's count. What arrives is multiplied by `gain` before the model decodes it."""
 
-    def __init__(self, model: Model, effort: Effort, seed: Sequence[int]) -> None:
-        self.model, self.tally, self._effort = model, Tally(), effort
+    def __init__(
+        self, model: Model, effort: Effort, seed: Sequence[int], gain: complex = 1
+    ) -> None:
+        self.model, self.tally, self._effort = model, Tally(gain=gain), effort
         self._rng = np.random.Generator(np.random.SFC64(seed))
         self._margins = np.zeros(0, np.float32)
         self._words = self._errors = 0
@@ -59,18 +61,21 @@ class Run:
             tally.frames_missed += 1
             return
         y, soft = received.reshape(size, -1), self._words < self._effort.soft_words
+        if tally.gain != 1:
+            y = y * np.complex64(tally.gain)
         wrong = wrong_bits(messages, model.decoder.decide(y))
         tally.blocks.add(len(wrong), len(wrong), size)
         self._words += size
         if whole_bits := has_bits(model.messages):
             tally.bits.add(wrong.sum() / model.bits, np.square(wrong / model.bits).sum(), size)
-        n0 = noise_hint(model, messages, y) if soft or self._effort.code else None
+        if soft or self._effort.code:
+            decoder = model.decoder_at(noise_hint(model, messages, y))
         if soft:
-            terms = model.decoder.information(messages, y, model.sharpness(n0))
+            terms = decoder.information(messages, y)
             for counter, row in ((tally.mi, terms[0]), (tally.gmi, terms[1]))[: 1 + whole_bits]:
                 counter.add(row.sum(dtype=float), np.square(row).sum(dtype=float), size)
         if code := self._effort.code:
-            self._errors += self._count_coded(code, model.llr(y, n0), messages)
+            self._errors += self._count_coded(code, decoder.llr(y), messages)
         else:
             self._errors += len(wrong)
 
@@ -86,10 +91,14 @@ class Run:
 
 
 def count_errors(
-    medium: Medium, models: Sequence[Model], effort: Effort, seed: Sequence[int]
+    medium: Medium,
+    models: Sequence[Model],
+    gains: Sequence[complex],
+    effort: Effort,
+    seed: Sequence[int],
 ) -> list[Tally]:
     """Count each model's errors. They take turns until all are done, so drift hits all alike."""
-    runs = [Run(model, effort, [*seed, index]) for index, model in enumerate(models)]
+    runs = [Run(model, effort, [*seed, index], gains[index]) for index, model in enumerate(models)]
     while not all(run.done for run in runs):
         turns = [(run, run.draw(medium.symbols)) for _ in range(medium.batches) for run in runs]
         words = (run.model.codebook.take(messages, axis=0) for run, messages in turns)

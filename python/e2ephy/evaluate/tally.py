@@ -1,5 +1,6 @@
 """Counts at one noise level, and their 95% intervals."""
 
+import cmath
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -79,6 +80,7 @@ class Tally:
     gmi: Counter = field(default_factory=Counter)
     coded: Counter = field(default_factory=Counter)
     frames_missed: int = 0
+    gain: complex = 1  # on what arrived, before decoding
 
     def figures(self) -> dict[str, Any]:
         """Return the rates and their intervals. With no words received, each is None, never 0."""
@@ -95,4 +97,9 @@ class Tally:
         ):
             facts[name] = counter.mean if counter.sizes else None
             facts[f"{name}_interval"] = list(interval(counter)) if counter.sizes else None
-        return facts | {"frames_missed": self.frames_missed}
+        return facts | {
+            "frames_missed": self.frames_missed,
+            "missed_share": self.frames_missed / (self.frames_missed + len(self.blocks.sizes) or 1),
+            "receiver_gain_db": 20 * math.log10(abs(self.gain)),
+            "receiver_phase_rad": cmath.phase(self.gain),
+        }

@@ -21,7 +21,7 @@ def _errors(named: Named, designs: list[dict[str, Any]], target: float) -> Secti
     for (name, entry), design in zip(named.items(), designs, strict=True):
         found = entry.crossing
         needs = f"{found.ebn0_db:.2f} ± {1.96 * found.stderr_db:.2f}" if found else "not reached"
-        rows.append([name, needs, f"{design['backoff_db']:.1f}"])
+        rows.append([name, needs, f"{design['backoff_db']:.2f}"])
     text = (
         "Each baseline has the same power limit, its own best back-off and a trained decoder. Its "
         "dotted twin decides by distance, which shows how much of any gain a better receiver "

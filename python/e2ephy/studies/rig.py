@@ -12,6 +12,7 @@ from e2ephy.channels.settings import ChannelSettings, channel_settings
 from e2ephy.errors import E2EError
 from e2ephy.evaluate.counting import Effort, count_errors
 from e2ephy.evaluate.crossing import Crossing, Point, find_crossing
+from e2ephy.evaluate.gain import measure_gain
 from e2ephy.evaluate.ldpc import LdpcCode
 from e2ephy.evaluate.media import Attenuator, LiveMedium, Medium, ModemMedium, SymbolMedium
 from e2ephy.model.model import Model
@@ -82,11 +83,14 @@ class Rig:
         """Return one point for each model. They are measured together, in turns."""
         chosen = effort or self._effort
         ids = [model.id for model in models]
-        key = [ids, esn0_db, chosen.errors, chosen.max_words, chosen.soft_words]
+        key = ["point", ids, esn0_db, chosen.errors, chosen.max_words, chosen.soft_words]
 
         def count() -> list[Point]:
             seed = self.seed_for(esn0_db, chosen.errors)
-            tallies = count_errors(self.medium(esn0_db, seed), models, chosen, [seed])
+            medium, apart = self.medium(esn0_db, seed), self.seed_for(esn0_db, "gain")
+            trial = medium if self.is_live else self.medium(esn0_db, apart)
+            gains = [measure_gain(trial, model, np.random.default_rng(apart)) for model in models]
+            tallies = count_errors(medium, models, gains, chosen, [seed])
             return [tally.figures() for tally in tallies]
 
         return [

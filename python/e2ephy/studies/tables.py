@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from e2ephy.evaluate.crossing import Point
-from e2ephy.studies.result import Comparison
+from e2ephy.model.model import Model
+from e2ephy.model.power import Constraint, backoff_db
+from e2ephy.studies.result import Comparison, Entry
 
 _RATES = {"bler": "Block errors", "ber": "Bit errors", "coded_bler": "LDPC block errors"}
 
@@ -57,6 +59,28 @@ def point_table(points: Sequence[Point]) -> list[list[str]]:
     return rows
 
 
+def backoff_lines(designs: Iterable[tuple[str, Model]], constraint: Constraint) -> list[str]:
+    """Return a line for each named design that stays below the power that `constraint` allows."""
+    return [
+        f"Back-off: {name} is {db:.2f} dB below the limit on {constraint} power."
+        for name, model in designs
+        if (db := backoff_db(model.codebook, constraint))
+    ]
+
+
+def _gain_lines(entries: Sequence[Entry]) -> list[str]:
+    """Return a line for each of the user's models whose words had to be scaled or turned."""
+    lines = []
+    for entry in entries:
+        db, rad = (entry.points[-1][f"receiver_{key}"] for key in ("gain_db", "phase_rad"))
+        if not entry.is_baseline and (abs(db) >= 0.05 or abs(rad) >= 0.005):
+            lines.append(
+                f"{entry.name} is decoded after a gain of {db:+.2f} dB and a phase of "
+                f"{rad:+.3f} rad, measured on separate words."
+            )
+    return lines
+
+
 def summary(comparison: Comparison) -> list[str]:
     """Return the verdict, and how it was reached, in a few lines."""
     verdict, overhead = comparison.verdict, comparison.framing_overhead
@@ -65,11 +89,14 @@ def summary(comparison: Comparison) -> list[str]:
         f"Measured on {comparison.where}. Levels are in dB at full drive, so backing off is "
         "no advantage."
     )
+    entries = comparison.entries
+    lines += backoff_lines([(e.name, e.model) for e in entries], entries[0].model.constraint)
+    lines += _gain_lines(entries)
     if overhead:
         lines.append(
             f"Framing takes {overhead:.1%} of the symbols "
             f"({-10 * math.log10(1 - overhead):.2f} dB), which Eb/N0 leaves out."
         )
-    if verdict and not any(entry.is_baseline for entry in comparison.entries):
+    if verdict and not any(entry.is_baseline for entry in entries):
         lines.append("No classical baseline took part.")
     return lines
