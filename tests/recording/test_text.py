@@ -41,8 +41,9 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_table_gives_the_same_samples_however_it_is_laid_out(tmp_path, form):
-    (tmp_path / "x.txt").write_text(FORMS[form])
-    np.testing.assert_allclose(samples(tmp_path / "x.txt"), X, atol=1e-4)
+    for name in ("x.txt", "x.dat"):
+        (tmp_path / name).write_text(FORMS[form])
+        np.testing.assert_allclose(samples(tmp_path / name), X, atol=1e-4)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig", "cp1252"])

@@ -130,7 +130,8 @@ def _is_text(path: Path) -> bool:
         start = file.read(4096)
     plain = sum(each.isascii() and (each.isprintable() or each.isspace()) for each in start)
     digits = sum(map(start.count, "0123456789"))
-    return digits > 0 and plain > 0.98 * len(start) and "\n" in start
+    has_rows = (digits > 0 and "\n" in start) or digits > len(start) / 3
+    return has_rows and plain > 0.98 * len(start)
 
 
 def open_recording(text: str | os.PathLike[str], role: str = "") -> Recording:
