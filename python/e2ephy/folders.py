@@ -58,3 +58,9 @@ def private_folder() -> Path | None:
 def has_writable_home() -> bool:
     """Return whether the environment names a home folder that this user can write."""
     return os.name != "posix" or os.access(os.environ.get("HOME", ""), os.W_OK)
+
+
+def environment_with_home() -> dict[str, str]:
+    """Return the environment for a program that must write under $HOME, as Companion must."""
+    folder = None if has_writable_home() else private_folder()
+    return os.environ | ({"HOME": str(folder)} if folder else {})

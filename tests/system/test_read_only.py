@@ -68,3 +68,8 @@ def test_plots_and_flowgraphs_need_no_home(homeless):
     )
     assert result.stdout == f"[(1+0j)] {os.devnull}/home\n", result.stderr
     assert "MPLCONFIGDIR" not in result.stderr
+
+
+def test_other_programs_are_lent_the_private_folder_as_a_home(homeless):
+    result = python("from e2ephy import folders; print(folders.environment_with_home()['HOME'])")
+    assert result.stdout == f"{homeless}\n"
