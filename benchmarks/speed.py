@@ -12,7 +12,6 @@ import numpy as np
 import pmt
 import stock
 from gnuradio import blocks, channels, digital, e2e, gr
-from gnuradio.e2e._code import ConvolutionalCode
 
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings
@@ -46,7 +45,7 @@ def speed(source: np.ndarray, make: stock.Chain, seconds: float = 0.5) -> float:
     return best / 1e6
 
 
-def waveform(model: e2ephy.Model, code: Code | None = None, **impairments: object) -> np.ndarray:
+def waveform(model: e2ephy.Model, code: Code = "none", **impairments: object) -> np.ndarray:
     """Return 200 frames that can be looped without a seam."""
     sender = Transmitter(model, 2, code)
     samples = np.concatenate([sender.next_frame(DATA)[0] for _ in range(201)])
@@ -78,7 +77,7 @@ def receivers(model: e2ephy.Model) -> None:
         cases["The same, with echoes and I/Q faults"] = waveform(model, esn0_db=32, **faults)
         cases["The same, searching in noise"] = waveform(model, esn0_db=-40)
         cases["The same, with its code; stock has none"] = waveform(
-            model, ConvolutionalCode(), esn0_db=19
+            model, "convolutional", esn0_db=19
         )
     for label, case in cases.items():
         compare(label, speed(case, lambda: [e2e.receiver(model)], 1), fastest)
@@ -88,11 +87,11 @@ def senders(model: e2ephy.Model) -> None:
     """Time the transmitter, in samples, and the encoder."""
     points = stock.constellation(model)
     theirs = speed(DATA, lambda: [digital.generic_mod(points, False, 2), blocks.copy(8)])
-    for label, name, code in (
-        ("Transmitter, 64 points", "none", None),
-        ("The same, with its code; stock has none", "convolutional", ConvolutionalCode()),
+    for label, code in (
+        ("Transmitter, 64 points", "none"),
+        ("The same, with its code; stock has none", "convolutional"),
     ):
-        ours = speed(DATA, lambda name=name: [e2e.transmitter(model, code=name)])
+        ours = speed(DATA, lambda code=code: [e2e.transmitter(model, code=code)])
         per_byte = 2 * frame.LENGTH / Layout(frame.PAYLOAD, model.bits, code).capacity
         compare(label, ours * per_byte, theirs * 2 * 8 / model.bits)
     ours = speed(DATA % 64, lambda: [e2e.encoder(model)])

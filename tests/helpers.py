@@ -138,8 +138,8 @@ def collector_thread(endpoint="127.0.0.1:0", keys=None):
 class PlainLink:
     """The modem and a simulated channel on a thread, with no GNU Radio."""
 
-    def __init__(self, address, model="qam16", **impairments):
-        self.sender = Transmitter(e2ephy.load(model), 2, address=address, probe_share=0.9)
+    def __init__(self, address, model="qam16", code="none", **impairments):
+        self.sender = Transmitter(e2ephy.load(model), 2, code, address, probe_share=0.9)
         self.receiver = Receiver(e2ephy.load(model), 2, address=address)
         self.channel = channel(2, **impairments)
         self._stopping, self._thread = threading.Event(), threading.Thread(target=self._run)

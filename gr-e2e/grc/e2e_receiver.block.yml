@@ -59,7 +59,8 @@ documentation: |-
   A complete receiver: detection, timing, carrier, equaliser and decoder. It needs no gain
   control.
 
-  in: samples. bytes: the data of frames that pass their checksum. soft: the soft bits of
+  in: samples. bytes: the data of frames that pass their checksum, with an e2e_gap tag after
+  any that did not. soft: the soft bits of
   every data frame, positive for 1, tagged packet_len, packet_num and payload_ok; connect
   bytes as well. pdus: packets. status: counts of frames, SNR and offsets. symbols: equalised
   symbols for a constellation display.

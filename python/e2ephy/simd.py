@@ -109,6 +109,17 @@ def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def greater_bits(_: Any, a: Any, b: Any) -> Any:
+    """Return an integer whose bit k is set where a > b in lane k."""
+
+    def emit(builder: Any, first: Any, second: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", first, second), ir.IntType(WIDTH))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(a, b), _generator(emit)
+
+
+@intrinsic
 def total(_: Any, a: Any) -> Any:
     """Return the sum of the lanes."""
 

@@ -157,3 +157,10 @@ def test_a_built_wheel_has_its_blocks_flowgraphs_and_report(tmp_path):
     assert (tmp_path / "simulated_link.py").exists() and (
         tmp_path / "e2ephy/evaluate/report.html"
     ).exists()
+
+
+def test_a_file_transfer_that_loses_bytes_fails(programs, tmp_path):
+    (tmp_path / "sent.bin").write_bytes(random_bytes(500_000))
+    program = [sys.executable, programs["file_transfer"], "--esn0-db=14"]
+    result = subprocess.run(program, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
+    assert result.returncode == 1 and "received.bin is not a whole copy" in result.stderr

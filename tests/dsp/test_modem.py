@@ -44,7 +44,7 @@ def test_noise_is_never_a_header():
 @seeded
 @given(st.integers(1, 12), st.integers(1, 8), st.binary(max_size=70), headers, st.integers(0, 31))
 def test_a_payload_round_trips_and_one_wrong_bit_is_caught(bits, length, data, header, wrong):
-    layout, header = Layout(frame.PAYLOAD // length, bits, None), header._replace(size=len(data))
+    layout, header = Layout(frame.PAYLOAD // length, bits, "none"), header._replace(size=len(data))
     messages = layout.pack(header, data)
     assert layout.unpack_hard(header, messages) == data
     assert layout.unpack_hard(header._replace(run=header.run ^ 1), messages) is None

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
+from gnuradio.e2e._lifeline import Lifeline
 
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import End
@@ -19,14 +20,12 @@ Buffers = list[np.ndarray]
 DONE, PRODUCED = -1, -2
 LARGE_BUFFER = 2**17  # items; a call costs as much as thousands of them
 
-# A block that is collected while it is connected crashes the process, and GNU Radio does not say
-# when a flowgraph has let go of one.
-_blocks: list["Block"] = []
+_failed: list["Block"] = []
 
 
 @atexit.register
 def _exit_with_failure() -> None:
-    if any(block.failure for block in _blocks):
+    if any(block.failure for block in _failed):
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(1)
@@ -37,6 +36,7 @@ class Block(gr.basic_block):
 
     Attributes:
         failure: The error that stopped the block. Setting it to None marks it as handled.
+        messages_dropped: How many messages its ports could not use.
     """
 
     def __init__(self, in_sig: Any, out_sig: Any, end: End | None = None) -> None:
@@ -44,7 +44,13 @@ class Block(gr.basic_block):
         self.set_tag_propagation_policy(gr.TPP_DONT)
         self.failure: Exception | None = None
         self._end, self._true_rate = end, 1.0
-        _blocks.append(self)
+        self.messages_dropped = 0
+        self._lifeline = Lifeline(self.gateway)
+
+    def to_basic_block(self) -> Any:
+        """Return the C++ block. A flowgraph calls this to connect it."""
+        self._lifeline.hold(self)
+        return super().to_basic_block()
 
     def _ask_for_large_input(self) -> None:
         """Get a large buffer from upstream, by passing for a decimator until the start."""
@@ -60,10 +66,25 @@ class Block(gr.basic_block):
                 return action(*arguments)
             except Exception as error:  # an error that escapes would hang the flowgraph
                 self.failure = error
+                _failed.append(self)
                 if not isinstance(error, E2EError):
                     traceback.print_exc()
                 print(f"e2e.{type(self).__name__}: {error}", file=sys.stderr)
         return DONE
+
+    def _handle(self, action: Callable[[], None]) -> None:
+        """Act on a message. One that cannot be used is dropped, and the flowgraph goes on."""
+
+        def attempt() -> None:
+            try:
+                action()
+            except E2EError as error:
+                count = self.messages_dropped = self.messages_dropped + 1
+                if count & (count - 1) == 0:  # ever more seldom
+                    line = f"e2e.{type(self).__name__}: dropped a message ({count} so far): {error}"
+                    print(line, file=sys.stderr)
+
+        self._guarded(attempt)
 
     def general_work(self, inputs: Buffers, outputs: Buffers) -> int:
         """GNU Radio's entry point."""

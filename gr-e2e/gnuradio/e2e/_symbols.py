@@ -50,7 +50,7 @@ class WordBlock(Block):
         self._switch(model)
 
     def _on_model(self, message: Any) -> None:
-        self._guarded(lambda: self._offer(self._checked(Model.from_bytes(unblob(message)))))
+        self._handle(lambda: self._offer(self._checked(Model.from_bytes(unblob(message)))))
 
     @abstractmethod
     def _convert(self, words: np.ndarray) -> np.ndarray:

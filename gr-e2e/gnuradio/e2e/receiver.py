@@ -8,7 +8,6 @@ import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.e2e._backlog import LumpyBlock
 from gnuradio.e2e._block import LARGE_BUFFER, Buffers, blob
-from gnuradio.e2e._code import ConvolutionalCode
 from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT
 
 from e2ephy.link.modem import Delivery, Receiver, warm_up
@@ -17,7 +16,7 @@ from e2ephy.transport.address import optional_address
 from e2ephy.transport.messages import Figures
 
 _STATUS, _SYMBOLS = pmt.intern("status"), pmt.intern("symbols")
-_GOOD_TAG = pmt.intern("payload_ok")
+_GOOD_TAG, _GAP_TAG = pmt.intern("payload_ok"), pmt.intern("e2e_gap")
 _REPORT_SECONDS = 0.2
 _SHOWN_SYMBOLS = 2048
 
@@ -25,6 +24,7 @@ _SHOWN_SYMBOLS = 2048
 class receiver(LumpyBlock):
     """Samples in; bytes out, from the frames that pass their checksum.
 
+    The first byte after frames that failed or never came has an e2e_gap tag, with their count.
     The second output, if connected, has the soft bits of every data frame with a good header,
     tagged with packet_len, packet_num and payload_ok. The "pdus" port has what was sent as PDUs,
     "status" has `status()` five times a second, and "symbols" has some to display as often.
@@ -40,7 +40,7 @@ class receiver(LumpyBlock):
         self, model: ModelSource = "qam64", sps: int = 2, endpoint: str = "", keys: str = ""
     ) -> None:
         address = optional_address(endpoint, keys)
-        self._modem = Receiver(load(model), sps, ConvolutionalCode(), address)
+        self._modem = Receiver(load(model), sps, address)
         out_sig = gr.py_io_signature(0, 2, [np.uint8, np.float32])
         super().__init__(out_sig, 2, self._modem.end)
         warm_up()
@@ -72,7 +72,8 @@ class receiver(LumpyBlock):
     def _deliver(self, delivery: Delivery, ports: int) -> None:
         self._symbols = delivery.symbols
         if ports > 0:
-            self._backlogs[0].add(np.frombuffer(delivery.stream, np.uint8))
+            gap = [(0, _GAP_TAG, pmt.from_long(delivery.gap_frames))] if delivery.gap_frames else []
+            self._backlogs[0].add(np.frombuffer(delivery.stream, np.uint8), gap)
         if ports > 1 and delivery.soft_bits is not None:
             tags = [
                 (0, LENGTH_TAG, pmt.from_long(len(delivery.soft_bits))),

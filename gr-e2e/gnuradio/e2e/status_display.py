@@ -7,6 +7,8 @@ import pmt
 from gnuradio.e2e._block import Block
 from PyQt5 import QtCore, QtWidgets
 
+from e2ephy.errors import E2EError
+
 _STATUS = pmt.intern("status")
 _WINDOW_SECONDS = 1.0
 
@@ -24,9 +26,12 @@ class status_display(Block):
         self.set_msg_handler(_STATUS, self._on_status)
 
     def _on_status(self, message: Any) -> None:
-        self._guarded(self._show, pmt.to_python(message))
+        self._handle(lambda: self._show(message))
 
-    def _show(self, status: dict[str, Any]) -> None:
+    def _show(self, message: Any) -> None:
+        if not (pmt.is_dict(message) and pmt.dict_has_key(message, pmt.intern("frames_good"))):
+            raise E2EError(f"expected the receiver's status, and found {message!s:.60}")
+        status = pmt.to_python(message)
         seconds = time.monotonic() - self._since
         if seconds < _WINDOW_SECONDS or status["snr_db"] is None:
             return

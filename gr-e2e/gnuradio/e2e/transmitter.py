@@ -8,17 +8,16 @@ import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.e2e._backlog import Backlog
 from gnuradio.e2e._block import PRODUCED, Block, Buffers, unblob
-from gnuradio.e2e._code import ConvolutionalCode
 from gnuradio.e2e._names import PDU_PORT
 
-from e2ephy.errors import E2EError
+from e2ephy.dsp.payload import Code
 from e2ephy.link.modem import Transmitter, warm_up_transmitter
 from e2ephy.loading import ModelSource, load
 from e2ephy.transport.address import optional_address
+from e2ephy.transport.messages import Figures
 
 _WAKE = pmt.intern("wake")
 _START, _END = pmt.intern("tx_sob"), pmt.intern("tx_eob")
-_CODES = ("none", "convolutional")
 _NO_BYTES = np.zeros(0, np.uint8)
 _TRAILER = 2  # idle frames after data: they push it through any filter, and show a last loss
 
@@ -31,7 +30,7 @@ class transmitter(Block):
     Args:
         model: A model, a model file or a classical design's name.
         sps: Samples a symbol, from 2 to 8.
-        code: "convolutional" codes each payload at rate 1/2 with gr-fec; "none" does not.
+        code: "convolutional" codes each payload at rate 1/2; "none" does not.
         endpoint: The collector, for learning. With none, the block opens no socket.
         keys: The folder from `gr-e2e keys`, which an endpoint off loopback needs.
         probe_share: The most frames that probes may take from waiting data.
@@ -42,17 +41,14 @@ class transmitter(Block):
         self,
         model: ModelSource = "qam64",
         sps: int = 2,
-        code: str = "none",
+        code: Code = "none",
         endpoint: str = "",
         keys: str = "",
         probe_share: float = 0.25,
         burst: bool = False,
     ) -> None:
-        if code not in _CODES:
-            raise E2EError(f"code is {code!r}; expected one of {', '.join(_CODES)}")
-        coder = None if code == "none" else ConvolutionalCode()
         address = optional_address(endpoint, keys)
-        self._modem = Transmitter(load(model), sps, coder, address, probe_share)
+        self._modem = Transmitter(load(model), sps, code, address, probe_share)
         super().__init__(gr.py_io_signature(0, 1, [np.uint8]), [np.complex64], self._modem.end)
         warm_up_transmitter()
         self._backlog, self._burst = Backlog(self), burst
@@ -67,12 +63,17 @@ class transmitter(Block):
         """Send with `model` from the next frame on. The receiver must hold it already."""
         self._modem.end.take(load(model))
 
+    def status(self) -> Figures:
+        """Return the counts of `frames` that were sent and of `pdus_dropped`."""
+        return dict(self._modem.end.figures)
+
     def _on_pdu(self, pdu: Any) -> None:
         vector = pmt.cdr(pdu) if pmt.is_pair(pdu) else pdu
-        self._guarded(lambda: self._modem.pdus.add(unblob(vector)))
+        self._handle(lambda: self._modem.pdus.add(unblob(vector)))
+        self._modem.end.figures["pdus_dropped"] = self.messages_dropped
 
     def _wake(self) -> None:
-        self.to_basic_block()._post(_WAKE, pmt.PMT_T)
+        self.gateway._post(_WAKE, pmt.PMT_T)
 
     def _on_wake(self, _: Any) -> None:
         self._asked, self._input_lives = False, True

@@ -5,10 +5,9 @@ that and what is wanted. So the parts can start, stop and restart in any order.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 from e2ephy.collector.pairing import Pairer
+from e2ephy.collector.roster import Member, Roster
 from e2ephy.errors import E2EError
 from e2ephy.model.model import Model
 from e2ephy.transport.messages import (
@@ -28,15 +27,8 @@ from e2ephy.transport.sockets import SILENCE_SECONDS
 _REPEAT_SECONDS = 0.5
 
 
-@dataclass
-class _Seat:
-    peer: bytes
-    status: Message
-    heard: float
-
-
 class Hub:
-    """Serves one link: a transmitter, a receiver, a trainer and any number of observers.
+    """Serves one link: a transmitter, its receivers, a trainer and any number of observers.
 
     Args:
         send: Sends to a peer without waiting, and returns whether it could.
@@ -51,44 +43,51 @@ class Hub:
         on_pair: Callable[[Probe], None] = lambda _: None,
     ) -> None:
         self._send, self._complain, self._on_pair = send, complain, on_pair
-        self._seats: dict[str, _Seat] = {}
+        self._roster = Roster()
         self._pairer = Pairer()
         self._files: dict[int, bytes] = {}  # of the model on the air, and of the wanted one
         self._wanted: int | None = None
         self._first_model: int | None = None
-        self._offered: dict[str, tuple[object, float]] = {}
         self._dropped = 0
 
     def state(self, now: float, peer: bytes = b"") -> LinkState:
         """Return the link's state, as told to `peer`."""
-        self._seats = {r: s for r, s in self._seats.items() if now - s.heard < SILENCE_SECONDS}
-        ends: dict[str, Any] = {
-            role: seat.status for role, seat in self._seats.items() if role != "trainer"
-        }
+        roster = self._roster
+        roster.keep(lambda member: now - member.heard < SILENCE_SECONDS)
+        sender, receiver = (each and each.status for each in (roster.transmitter, roster.receiver))
+        if receiver and roster.receiver not in roster.listeners:
+            receiver = receiver.model_copy(update={"hearing": False})
         figures: Figures = {
             "pairs": self._pairer.pairs,
             "unpaired": self._pairer.unpaired,
-            "dropped": self._dropped + sum(end.dropped for end in ends.values()),
-            "trainers": int("trainer" in self._seats),
+            "dropped": self._dropped + sum(end.dropped for end in (sender, receiver) if end),
+            "trainers": int(roster.trainer is not None),
         }
-        training = self._is(peer, "trainer")
-        return LinkState(wanted=self._wanted, training=training, figures=figures, **ends)
+        return LinkState(
+            transmitter=sender,
+            receiver=receiver,
+            wanted=self._wanted,
+            training=_is(roster.trainer, peer),
+            figures=figures,
+        )
 
     def handle(self, peer: bytes, message: Message, now: float) -> None:
         """Act on one message."""
+        roster = self._roster
         if isinstance(message, TransmitterStatus | ReceiverStatus | Hello):
-            self._seat(peer, message, now)
+            if message.kind != "observer":
+                self._admit(roster.hear(peer, message, now), now)
             if isinstance(message, Hello):
                 self._send(peer, self.state(now, peer))
             else:
                 self._reconcile(now)
         elif isinstance(message, Samples):
-            end = "transmitter" if message.kind == "sent" else "receiver"
-            if self._is(peer, end) and (pair := self._pairer.add(message)):
+            end = roster.transmitter if message.kind == "sent" else roster.prober(peer)
+            if _is(end, peer) and (pair := self._pairer.add(message)):
                 self._on_pair(pair)
-                self._dropped += not self._tell("trainer", pair)
-        elif isinstance(message, Probe) and self._is(peer, "trainer"):
-            self._tell("transmitter", message)
+                self._dropped += not self._tell(roster.trainer, pair)
+        elif isinstance(message, Probe) and _is(roster.trainer, peer):
+            self._tell(roster.transmitter, message)
         elif isinstance(message, ModelFile):
             self._keep(message)
             self._reconcile(now)
@@ -97,24 +96,23 @@ class Hub:
             if sender and sender.model in self._files:
                 self._send(peer, ModelFile(kind="current", body=self._files[sender.model]))
         elif message.kind == "goodbye":
-            self._seats = {role: seat for role, seat in self._seats.items() if seat.peer != peer}
+            roster.keep(lambda member: member.peer != peer)
 
-    def _is(self, peer: bytes, role: str) -> bool:
-        return role in self._seats and self._seats[role].peer == peer
+    def _tell(self, member: Member | None, message: Message) -> bool:
+        return member is not None and self._send(member.peer, message)
 
-    def _tell(self, role: str, message: Message) -> bool:
-        return role in self._seats and self._send(self._seats[role].peer, message)
-
-    def _seat(self, peer: bytes, status: Message, now: float) -> None:
-        role, seat = status.kind, self._seats.get(status.kind)
-        if role == "observer":
-            return
+    def _admit(self, member: Member, now: float) -> None:
+        """Tell `member` if its place is taken."""
+        roster, state = self._roster, self.state(now)
+        rival = roster.rival(member)
         # A part that was killed said no goodbye, but then nothing can be sent to it.
-        rival = seat if seat and seat.peer != peer and now - seat.heard < SILENCE_SECONDS else None
-        if rival and self._send(rival.peer, self.state(now, rival.peer)):
-            self._complain(f"ignores a second {role}: a collector serves one link")
-        else:
-            self._seats[role] = _Seat(peer, status, now)
+        if rival and not self._tell(rival, self.state(now, rival.peer)):
+            roster.keep(lambda each: each is not rival)
+        elif rival:
+            member.turned_away = True
+            self._complain(f"ignores a second {member.status.kind}: a collector serves one link")
+            if member.status.kind != "trainer":
+                self._tell(member, state.model_copy(update={"taken": True}))
 
     def _keep(self, message: ModelFile) -> None:
         try:
@@ -126,37 +124,39 @@ class Hub:
         if message.kind == "publish":
             self._wanted = model
 
-    def _offer(self, role: str, model: int, now: float) -> None:
-        """Ask `role` to take `model` or, if its file is not here, the transmitter to supply it."""
-        role = role if model in self._files else "transmitter"
-        offer = (self._seats[role].peer, model, model in self._files)
-        last, when = self._offered.get(role, (None, now))
-        if offer != last or now - when > _REPEAT_SECONDS:
-            self._offered[role] = offer, now
-            file = self._files.get(model)
-            self._tell(role, ModelFile(kind="take", body=file) if file else Bare(kind="fetch"))
+    def _offer(self, member: Member, model: int, now: float) -> None:
+        """Ask `member` to take `model` or, if its file is not here, to supply it."""
+        file = self._files.get(model)
+        if member.offer != (model, bool(file)) or now - member.offered > _REPEAT_SECONDS:
+            member.offer, member.offered = (model, bool(file)), now
+            self._tell(member, ModelFile(kind="take", body=file) if file else Bare(kind="fetch"))
 
     def _reconcile(self, now: float) -> None:
-        state = self.state(now)
-        sender, receiver = state.transmitter, state.receiver
-        if sender is None:
+        sender, transmitter = self.state(now).transmitter, self._roster.transmitter
+        if sender is None or transmitter is None:
             return
-        # A transmitter that comes back with another starting model is a new experiment.
-        restarted_anew = self._first_model not in (None, sender.first_model)
-        refused = self._wanted in (sender.refused, receiver.refused if receiver else None)
-        self._first_model = sender.first_model
-        if self._wanted is None or restarted_anew or refused:
+        listeners = self._roster.listeners
+        # What was wanted is not for another link, nor for a restart on another starting model.
+        anew = transmitter.turned_away or self._first_model not in (None, sender.first_model)
+        refused = any(end.status.refused == self._wanted for end in (transmitter, *listeners))
+        self._first_model, transmitter.turned_away = sender.first_model, False
+        if self._wanted is None or anew or refused:
             self._wanted = sender.model
         if sender.model not in self._files:
-            self._offer("transmitter", sender.model, now)
+            self._offer(transmitter, sender.model, now)
             return
         if self._wanted not in self._files:
             self._wanted = sender.model
         self._files = {model: self._files[model] for model in (sender.model, self._wanted)}
-        if receiver is None:
-            return
-        lacking = [m for m in self._files if m not in receiver.holds and m != receiver.refused]
-        if lacking:
-            self._offer("receiver", lacking[0], now)
-        elif sender.model != self._wanted and receiver.hearing:
-            self._offer("transmitter", self._wanted, now)
+        ready = any(listener.status.hearing for listener in listeners)
+        for listener in listeners:
+            known = *listener.status.holds, listener.status.refused
+            if lacking := [model for model in self._files if model not in known]:
+                self._offer(listener, lacking[0], now)
+                ready = False
+        if ready and sender.model != self._wanted:
+            self._offer(transmitter, self._wanted, now)
+
+
+def _is(member: Member | None, peer: bytes) -> bool:
+    return member is not None and member.peer == peer

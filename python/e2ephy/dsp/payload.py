@@ -2,39 +2,31 @@
 
 import zlib
 from functools import cache
-from typing import Protocol
+from typing import Literal
 
 import numpy as np
 
 from e2ephy.dsp import frame
 from e2ephy.dsp.header import Header
+from e2ephy.fec.convolutional import ConvolutionalCode
 from e2ephy.jit import kernel
 
+Code = Literal["none", "convolutional"]
+
 CHECKSUM_BYTES = 4
+_CODES = {"none": None, "convolutional": ConvolutionalCode()}
 _WHITENER_CYCLE = 251
 _WHITENER = frame.fixed_noise("payload", _WHITENER_CYCLE + 2 * frame.PAYLOAD)
-
-
-class Code(Protocol):
-    """An outer code over one frame's payload."""
-
-    def data_bytes(self, channel_bits: int) -> int:
-        """Return how many bytes fit in `channel_bits`."""
-
-    def encode(self, bits: np.ndarray) -> np.ndarray:
-        """Return the coded bits for uint8 `bits`."""
-
-    def decode(self, llr: np.ndarray, size: int) -> np.ndarray:
-        """Return `size` bits from the soft bits of the channel, which may be padded."""
 
 
 class Layout:
     """How data fills a payload of `words` messages with `bits` bits each."""
 
-    def __init__(self, words: int, bits: int, code: Code | None) -> None:
-        self._words, self._bits, self._code = words, bits, code
-        self._channel_bytes = words * bits // 8
-        self._bytes = code.data_bytes(8 * self._channel_bytes) if code else self._channel_bytes
+    def __init__(self, words: int, bits: int, code: Code) -> None:
+        self._words, self._bits, self._code = words, bits, _CODES[code]
+        self._bytes = self._channel_bytes = words * bits // 8
+        if self._code:
+            self._bytes = self._code.data_bits(8 * self._channel_bytes) // 8
         self.capacity = self._bytes - CHECKSUM_BYTES
 
     def _whitener(self, header: Header) -> np.ndarray:
@@ -61,6 +53,17 @@ class Layout:
         """Return the data behind the result of `soft_bits`, or None if its checksum fails."""
         bits = self._code.decode(soft, 8 * self._bytes) if self._code else soft > 0
         return _checked(header, np.packbits(bits))
+
+    def residual_errors(self, margins: np.ndarray) -> int:
+        """Return how many bits of a full frame the code would leave wrong.
+
+        `margins` are the messages' LLRs, signed to be positive where they are right. The code is
+        linear and the payload is whitened, so any random messages stand for a codeword.
+        """
+        soft = -margins.ravel()[: 8 * self._channel_bytes]
+        if self._code:
+            return int(self._code.decode(soft[_interleaver(len(soft))], 8 * self._bytes).sum())
+        return int((soft >= 0).sum())
 
     def unpack_hard(self, header: Header, messages: np.ndarray) -> bytes | None:
         """Return the uncoded data in `messages`, or None if its checksum fails."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from e2ephy.dsp.payload import Code
 from e2ephy.errors import E2EError
 from e2ephy.model.model import Model
 from e2ephy.model.power import check_power
@@ -16,6 +17,7 @@ from e2ephy.model.sizes import Sizes, check_size
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import (
     Figures,
+    LinkState,
     Message,
     ModelFile,
     Probe,
@@ -60,7 +62,7 @@ class End(ABC):
         self._first, self._takes, self._notify = model, takes, notify
         self._check(model)
         self._refused: int | None = None
-        self._reason = ""
+        self._reason, self._turned_away = "", False
         self.figures: Figures = {}
 
     def _check(self, model: Model) -> None:
@@ -101,6 +103,13 @@ class End(ABC):
                 self._refused, self._reason = model.id, str(error)
             if self._peer:
                 self._peer.beat_now()
+        elif isinstance(message, LinkState) and message.taken and not self._turned_away:
+            self._turned_away = True
+            _log.warning(
+                "The collector is taken by another link, so this %s gets no probes and no models. "
+                "Give each link a collector of its own.",
+                self._status().kind,
+            )
 
     def _send(self, message: Message) -> None:
         if self._peer:
@@ -108,7 +117,11 @@ class End(ABC):
 
 
 class SendingEnd(End):
-    """The model to send with, and the trainer's probes, held to their share of the frames."""
+    """The model to send with, and the trainer's probes, held to their share of the frames.
+
+    Args:
+        code: That of the modem's frames, or None for a user's own modem.
+    """
 
     def __init__(
         self,
@@ -117,14 +130,14 @@ class SendingEnd(End):
         takes: Sizes,
         probe_symbols: int,
         probe_share: float,
-        coded: bool = False,
+        code: Code | None = None,
         notify: Notify = lambda _: None,
     ) -> None:
         if not 0 < probe_share < 1:
             raise E2EError(f"probe_share is {probe_share!r}; expected a share above 0 and below 1")
         super().__init__(model, address, takes, notify)
         self.model, self.run = model, secrets.randbits(32)
-        self._probe_symbols, self._share, self._coded = probe_symbols, probe_share, coded
+        self._probe_symbols, self._share, self._code = probe_symbols, probe_share, code
         self._probes: deque[Probe] = deque(maxlen=_WAITING_PROBES)
         self._credit = 0.0
         self.on_probe: Callable[[], None] = lambda: None
@@ -158,7 +171,9 @@ class SendingEnd(End):
             first_model=self._first.id,
             probe_symbols=self._probe_symbols,
             probes_waiting=len(self._probes),
-            coded=self._coded,
+            run=self.run,
+            coded=self._code not in (None, "none"),
+            code=self._code,
             takes=self._takes,
             **self._shared_status(),
         )
@@ -184,7 +199,8 @@ class ReceivingEnd(End):
         super().__init__(model, address, takes, notify)
         self._models = RecentModels(model)
         self._unknown: int | None = None
-        self.hearing = False
+        self.run: int | None = None
+        """The transmitter's run that was last heard."""
         self.figures = {"frames_good": 0, "frames_bad": 0, "frames_lost": 0, "probe_frames": 0}
 
     def take(self, model: Model) -> None:
@@ -215,5 +231,5 @@ class ReceivingEnd(End):
             self._send(Samples(kind="received", run=run, frame=number, body=symbol_bytes(symbols)))
 
     def _status(self) -> Message:
-        holds = list(self._models.by_id)
-        return ReceiverStatus(holds=holds, hearing=self.hearing, **self._shared_status())
+        holds, hearing = list(self._models.by_id), self.run is not None
+        return ReceiverStatus(holds=holds, hearing=hearing, run=self.run, **self._shared_status())

@@ -3,15 +3,17 @@
 import math
 from dataclasses import dataclass, field
 from functools import cache
+from typing import get_args
 
 import numpy as np
 
 from e2ephy.dsp import frame
 from e2ephy.dsp.demodulator import Demodulator
-from e2ephy.dsp.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind, read_header
+from e2ephy.dsp.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind
 from e2ephy.dsp.lock import Reception
 from e2ephy.dsp.payload import Code, Layout
 from e2ephy.dsp.pulse import Shaper
+from e2ephy.errors import E2EError
 from e2ephy.link.ends import ReceivingEnd, SendingEnd
 from e2ephy.link.pdus import PduAssembler, PduQueue
 from e2ephy.model.classical import classical
@@ -24,7 +26,7 @@ def _prepare_to_decode(model: Model) -> None:
     model.decode(model.codebook)  # builds its tables now, and not when its first frame is waiting
 
 
-def _layout(model: Model, code: Code | None) -> Layout:
+def _layout(model: Model, code: Code) -> Layout:
     return Layout(frame.PAYLOAD // model.length, model.bits, code)
 
 
@@ -35,11 +37,14 @@ class Transmitter:
         self,
         model: Model,
         sps: int,
-        code: Code | None = None,
+        code: Code = "none",
         address: Address | None = None,
         probe_share: float = 0.25,
     ) -> None:
-        self.end = SendingEnd(model, address, "bits", frame.PAYLOAD, probe_share, bool(code))
+        if code not in get_args(Code):
+            raise E2EError(f"code is {code!r}; expected one of {', '.join(get_args(Code))}")
+        self.end = SendingEnd(model, address, "bits", frame.PAYLOAD, probe_share, code)
+        self.end.figures |= {"frames": 0, "pdus_dropped": 0}
         self.pdus = PduQueue()
         self.number = 0
         """The next frame's number."""
@@ -60,7 +65,7 @@ class Transmitter:
             else:
                 data = stream[: layout.capacity].tobytes()
                 kind, taken = Kind.BYTES if data else Kind.IDLE, len(data)
-            header = Header(self.end.run, number, model.id, kind, bool(self._code), len(data))
+            header = Header(self.end.run, number, model.id, kind, self._code != "none", len(data))
             payload, self._last_kind = model.codebook.take(layout.pack(header, data), axis=0), kind
         self.end.figures["frames"] = self.number
         return self._shaper.shape(header, payload), taken
@@ -68,31 +73,30 @@ class Transmitter:
 
 @dataclass
 class Delivery:
-    """What one data frame gave. `stream` and `packets` hold only what passed its checksum."""
+    """What one data frame gave. `stream` and `packets` hold only what passed its checksum.
+
+    `gap_frames` counts the frames just before `stream` that failed or never came.
+    """
 
     header: Header
     symbols: np.ndarray
     good: bool = False
     stream: bytes = b""
+    gap_frames: int = 0
     packets: list[bytes] = field(default_factory=list)
     soft_bits: np.ndarray | None = None
 
 
 class Receiver:
-    """Turns samples into deliveries, passes probes to the collector, and keeps the counts.
+    """Turns samples into deliveries, passes probes to the collector, and keeps the counts."""
 
-    Args:
-        code: The outer code, for the frames whose header says that they use it.
-    """
-
-    def __init__(
-        self, model: Model, sps: int, code: Code | None = None, address: Address | None = None
-    ) -> None:
+    def __init__(self, model: Model, sps: int, address: Address | None = None) -> None:
         self.end = ReceivingEnd(model, address, "bits", _prepare_to_decode)
         _prepare_to_decode(model)
-        self.end.figures |= {"bytes": 0, "swaps": 0}
+        self.end.figures |= {"bytes": 0, "swaps": 0, "gaps": 0}
         self.end.figures |= dict.fromkeys(("snr_db", "frequency_offset", "clock_ppm"))
-        self._demodulator, self._code = Demodulator(sps), code
+        self._demodulator = Demodulator(sps)
+        self._missing = 0  # frames that may have held bytes, since the last that delivered some
         self._assembler = PduAssembler()
         self._last: Header | None = None
         self._last_model: int | None = None
@@ -122,22 +126,29 @@ class Receiver:
         if missed or not last or last.run != header.run:
             self.end.count("frames_lost", missed)
             self._assembler.interrupt()
+        # What an earlier run sent last, or this one before the receiver listened, is missing too.
+        joined = not last or last.run != header.run
+        self._miss(missed or int(joined and bool(last or header.number)))
         if header.kind != Kind.PROBE:
             self.end.count("swaps", self._last_model not in (None, header.model))
             self._last_model = header.model
-        self._last, self.end.hearing = header, True
+        self._last, self.end.run = header, header.run
         self.end.figures.update(
             snr_db=-10 * math.log10(reception.n0),
             frequency_offset=reception.frequency,
             clock_ppm=reception.clock_ppm,
         )
 
+    def _miss(self, frames: int) -> None:
+        self.end.count("gaps", bool(frames and not self._missing))
+        self._missing += frames
+
     def _deliver(self, reception: Reception, soft: bool) -> Delivery:
         header = reception.header
         delivery, data = Delivery(header, reception.payload), None
         model = self.end.model(header.model)
-        if model and (self._code or not header.coded):
-            layout = _layout(model, self._code if header.coded else None)
+        if model:
+            layout = _layout(model, "convolutional" if header.coded else "none")
             words = reception.payload.reshape(-1, model.length)
             if soft or header.coded:
                 bits = layout.soft_bits(header, model.llr(words, model.n0 and reception.n0))
@@ -150,13 +161,15 @@ class Receiver:
         if data is None:
             if header.kind == Kind.PDUS:
                 self._assembler.interrupt()
+            else:
+                self._miss(1)
             return delivery
         delivery.good = True
         self.end.count("bytes", len(data))
         if header.kind == Kind.PDUS:
             delivery.packets = list(self._assembler.read(data))
         else:
-            delivery.stream = data
+            delivery.stream, delivery.gap_frames, self._missing = data, self._missing, 0
         return delivery
 
 
@@ -171,6 +184,5 @@ def warm_up_transmitter() -> np.ndarray:
 def warm_up() -> None:
     """Do the same for both halves of the modem."""
     Receiver(classical("qam4"), 2).push(warm_up_transmitter(), soft=True)
-    read_header(np.zeros(frame.HEADER, np.complex64))
     # A learned model may need kernels that QAM does not: the grid, and pooling over parts.
     Decoder(np.zeros((64, 2, 6), np.float32), np.ones(3, np.float32)).decide(np.zeros((1, 1)))

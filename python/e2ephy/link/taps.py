@@ -92,7 +92,7 @@ class ReceivedTap:
             return
         if self._last is not None and number > self._last:
             self.end.count("frames_lost", number - self._last - 1)
-        self._last, self.end.hearing = number, True
+        self._last, self.end.run = number, run
         if model_id == PROBE_MODEL:
             self.end.report_probe(run, number, symbols)
         elif self.end.model(model_id):

@@ -29,6 +29,7 @@ class _Message(BaseModel):
 
 
 class _EndStatus(_Message):
+    run: Id | None = None  # the transmitter's own, or the one that the receiver last heard
     refused: Id | None = None  # the last model that this end cannot use
     reason: str = ""
     dropped: int = 0  # messages that it could not send
@@ -44,6 +45,7 @@ class TransmitterStatus(_EndStatus):
     probe_symbols: int = Field(ge=1, le=MAX_PROBE_SYMBOLS)
     probes_waiting: int = 0
     coded: bool = False
+    code: str | None = None  # of the modem's frames; None for a user's own modem
     takes: Sizes = "any"
 
 
@@ -69,6 +71,7 @@ class LinkState(_Message):
     receiver: ReceiverStatus | None = None
     wanted: Id | None = None
     training: bool = False  # whether the peer that is being answered may send probes
+    taken: bool = False  # whether it is an end of some other link
     figures: Figures = Field(default_factory=dict)
 
 

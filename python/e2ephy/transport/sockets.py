@@ -27,7 +27,10 @@ def _open(context: zmq.Context, kind: int, address: Address) -> zmq.Socket:
     socket = context.socket(kind)
     socket.linger, socket.hwm, socket.maxmsgsize = 100, _QUEUE, MAX_BYTES
     socket.ipv6 = ":" in address.host
-    socket.heartbeat_ivl, socket.heartbeat_timeout = 1000, 4000  # notices a pulled cable
+    # TCP notices a pulled cable. ZMTP's heartbeats would too, but with a full queue they abort the
+    # process (zeromq/libzmq#3937).
+    socket.tcp_keepalive = socket.tcp_keepalive_idle = socket.tcp_keepalive_intvl = 1
+    socket.tcp_maxrt = 5000
     return socket
 
 
