@@ -123,9 +123,10 @@ def test_a_clean_link_has_nothing_to_learn_until_design_noise_is_added(address):
         outcome = LiveTrainer(link, {}, QUICK).improve()
         assert not outcome.adopted
         assert "nothing to learn" in outcome.reason
-        assert (
-            LiveTrainer(link, {}, LiveSettings(budget=10_752, design_snr_db=15)).improve().adopted
-        )
+        outcome = LiveTrainer(link, {}, LiveSettings(budget=10_752, design_snr_db=15)).improve()
+    # It wins in the design's noise, and is published if it also costs this link no bytes.
+    learned = outcome.model if outcome.adopted else outcome.withheld
+    assert learned.origin["measured"]["gain_bits"] > 0.03
 
 
 def test_a_size_that_the_link_cannot_take_is_refused_before_any_air_time(address):

@@ -24,7 +24,7 @@ def _figures(trial: Trial) -> dict[str, Any]:
     return {
         "bler": score.bler,
         "bler_stderr": standard_error(np.array([frame.bler for frame in trial.frames])),
-        "ber": score.bit_errors / score.words / trial.model.bits,
+        "ber": trial.ber,
         "mi_bits": score.mi_bits,
         "gmi_bits": score.gmi_bits,
         "backoff_db": trial.model.origin.get("backoff_db", 0.0),

@@ -15,7 +15,6 @@ import numpy as np
 
 from e2ephy.cli import processes
 from e2ephy.errors import E2EError
-from e2ephy.loading import load
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
 
@@ -107,16 +106,16 @@ def run_demo(endpoint: str, channel: dict[str, Any]) -> "DemoResult":
     with tempfile.TemporaryDirectory(prefix="gr-e2e-") as name:
         folder, seed = Path(name), channel["seed"]
         with _Parts(folder) as parts:
-            endpoint, out = parts.start_link(endpoint, channel), folder / "model.safetensors"
+            endpoint = parts.start_link(endpoint, channel)
             _log.info("The collector and the flowgraph are starting, on Gray 64-QAM.")
             training = parts.train(
-                endpoint=endpoint, objective="mi", seed=seed, timeout=_PATIENCE_SECONDS, out=out
+                endpoint=endpoint, objective="mi", seed=seed, timeout=_PATIENCE_SECONDS
             )
 
             from e2ephy.cli.demo_result import DemoResult, measure  # PyTorch
 
             with LinkClient(Address.parse(endpoint), "trainer", 15) as link:
-                (learned, baseline, plain), drives = measure(link, load(out), seed)
+                (learned, baseline, plain), drives = measure(link, link.current_model(), seed)
                 receiver = link.state.receiver.figures if link.state.receiver else {}
         intact = in_order((folder / "received").read_bytes(), (folder / "sent").read_bytes())
         return DemoResult(learned, baseline, plain, drives, training, receiver, intact)

@@ -26,11 +26,14 @@ def train_live(
     def report(outcome: Outcome) -> None:
         name, adopted, reason = outcome.model.name, outcome.adopted, outcome.reason
         if out:
-            save_keeping_old(out, outcome.model.to_bytes())
+            save_keeping_old(out, (outcome.withheld or outcome.model).to_bytes())
         if as_json:
             facts = {"adopted": adopted, "model": name, "reason": reason}
+            facts["withheld"] = outcome.withheld and outcome.withheld.name
             print_json(facts | {"channel_uses": link.channel_uses})
         _log.info("%s model %s: %s.", "Published" if adopted else "Kept", name, reason)
+        if out and outcome.withheld:
+            _log.info("The candidate, %s, is saved in %s.", outcome.withheld.name, out)
 
     patience = values["timeout"] or math.inf
     with LinkClient(address, "trainer", patience) as link, watching(link, values["log"]):

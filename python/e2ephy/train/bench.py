@@ -4,14 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, get_args
 
 import numpy as np
 
+from e2ephy.dsp.payload import Code
 from e2ephy.errors import E2EError
 from e2ephy.model.model import Model
 from e2ephy.model.power import backoff_db, limit
 from e2ephy.model.scoring import Score, score
 from e2ephy.train.decoding import decoder_words, train_decoder
+from e2ephy.train.goodput import Goodput
 from e2ephy.train.pairs import finite_rows, with_noise
 from e2ephy.train.probing import balanced_messages
 from e2ephy.train.settings import Objective
@@ -40,6 +43,16 @@ class Trial:
         """The score of all frames together."""
         return score(self.model, *self.pooled())
 
+    @property
+    def bler(self) -> float:
+        """The share of words that were decided wrongly."""
+        return self.whole.bler
+
+    @property
+    def ber(self) -> float:
+        """The share of bits, or NaN if the messages are not whole bits."""
+        return self.whole.bit_errors / self.whole.words / math.log2(self.model.messages)
+
     def rates(self, objective: Objective) -> np.ndarray:
         """Return each frame's MI or GMI, in bits for each channel use."""
         bits = [getattr(each, f"{objective}_bits") for each in self.frames]
@@ -50,7 +63,8 @@ class Bench:
     """Sends words through a link's probe frames.
 
     Args:
-        design_snr_db: Adds noise this far below the received level of a symbol at unit power.
+        design_snr_db: For learning, adds noise this far below the received level of a symbol at
+            unit power. Trials have only the link's own.
     """
 
     def __init__(self, link: LinkClient, seed: int = 0, design_snr_db: float | None = None) -> None:
@@ -68,15 +82,26 @@ class Bench:
         """Return what arrives of each frame of words. A short frame is filled with repeats."""
         symbols = self._link.transmitter().probe_symbols
         answers = self._link.exchange([np.resize(words, symbols) for words in frames])
-        return [
-            with_noise(y[: x.size].reshape(x.shape), self._design_snr_db, self._rng)
-            for x, y in zip(frames, answers, strict=True)
-        ]
+        return [y[: x.size].reshape(x.shape) for x, y in zip(frames, answers, strict=True)]
+
+    def _noisy(self, y: np.ndarray) -> np.ndarray:
+        return with_noise(y, self._design_snr_db, self._rng)
+
+    def as_designed(self, trial: Trial) -> Trial:
+        """Return `trial`, which met the link's real noise, with any design noise added."""
+        return replace(trial, received=[self._noisy(y) for y in trial.received])
+
+    def goodput(self, trial: Trial) -> Goodput | None:
+        """Return what the frames of `trial` would deliver, or None behind a user's own modem."""
+        code: Any = self._link.transmitter().code
+        if code not in get_args(Code):
+            return None
+        return Goodput.of(trial.model, code, trial.messages, trial.received)
 
     def channel(self, x: np.ndarray) -> np.ndarray:
         """The link as a channel function for `e2ephy.learn`."""
         frames = math.ceil(len(x) / self._frame_words(x.shape[1]))
-        return np.concatenate(self._send(np.array_split(x, frames)))
+        return self._noisy(np.concatenate(self._send(np.array_split(x, frames))))
 
     def trials(self, models: Sequence[Model], symbols: int, min_frames: int = 1) -> list[Trial]:
         """Send at least `symbols` of each model. They take turns, so drift hits all alike."""
@@ -98,6 +123,7 @@ class Bench:
         codebook = limit(model.codebook * 10 ** (drive_db / 20), model.constraint)
         words = decoder_words(model.messages)
         (trial,) = self.trials([replace(model, codebook=codebook)], words * model.length)
+        trial = self.as_designed(trial)
         messages, y = trial.pooled()
         good = finite_rows(y, y)
         decoder = train_decoder(codebook, codebook[messages[good]], y[good], self._seed)

@@ -1,7 +1,6 @@
 """The trainer on a live link: learn, contest, publish, and watch for the channel to change."""
 
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,17 +13,14 @@ from e2ephy.model.classical import DESIGNS, classical
 from e2ephy.model.labels import has_bits
 from e2ephy.model.model import Model
 from e2ephy.model.sizes import check_size
-from e2ephy.train.adoption import has_changed, judge
-from e2ephy.train.bench import Bench, Trial
+from e2ephy.train.bench import Bench
 from e2ephy.train.checkpoint import read_checkpoint
+from e2ephy.train.referee import Referee, Standing
 from e2ephy.train.schedule import learn
 from e2ephy.train.settings import Design, Objective
 from e2ephy.transport.client import LinkClient
 from e2ephy.validation import Settings
 
-_SURVEY_SYMBOLS = 20_000
-_CONTEST_SYMBOLS, _CONTEST_FRAMES = 60_000, 12
-_CLEAN_BLER = 1e-4
 _SURVIVABLE_BLER = 1e-2  # above this, only a coded link carries anything
 _DRIVE_STEP_DB, _MOST_BACKOFF_DB = 1.0, 12.0
 _log = logging.getLogger("e2ephy")
@@ -41,19 +37,27 @@ class LiveSettings(Settings):
 
 @dataclass(frozen=True)
 class Outcome:
-    """The end of one attempt to improve the link: the model on the air, and why it is that one."""
+    """The end of one attempt to improve the link: the model on the air, and why it is that one.
+
+    Attributes:
+        reference: To watch the channel against; None if it has changed already.
+        withheld: A model that does what the user asked for, but would harm the link as it is.
+    """
 
     model: Model
     adopted: bool
     reason: str
-    reference: Trial | None  # to watch the channel against; None if it has changed already
+    reference: Standing | None
+    withheld: Model | None = None
 
 
-def _show(trial: Trial) -> None:
-    score = trial.whole
-    figures = {"model": trial.model.name, "bler": score.bler, "rate_bits": score.mi_bits}
+def _show(standing: Standing) -> None:
+    score = standing.trial.whole
+    figures = {"model": standing.model.name, "bler": score.bler, "rate_bits": score.mi_bits}
+    delivers = f"; it delivers {standing.goodput}" if standing.goodput else ""
     _log.info(
-        "Model %(model)s, measured: %(rate_bits).3f bit, with %(bler).3g of words wrong.", figures
+        f"Model %(model)s, measured: %(rate_bits).3f bit, symbol error rate %(bler).3g{delivers}.",
+        figures,
     )
 
 
@@ -68,6 +72,11 @@ class LiveTrainer:
     def __init__(self, link: LinkClient, choices: dict[str, Any], settings: LiveSettings) -> None:
         self._link, self._choices, self._settings = link, choices, settings
         self._bench = Bench(link, Design(**choices).seed, settings.design_snr_db)
+        self._referee = Referee(link, self._bench, choices.get("objective") == "gmi")
+        self._users_model: Model | None = (
+            None  # the last one on the air that was not put there here
+        )
+        self._published: int | None = None
 
     def run(self, report: Callable[[Outcome], None]) -> None:
         """Improve the link whenever its channel changes, for ever."""
@@ -75,42 +84,45 @@ class LiveTrainer:
             outcome = self.improve()
             report(outcome)
             if outcome.reference:
-                self._watch(outcome.reference)
+                self._referee.watch(outcome.reference, self._settings.watch_seconds)
             _log.info("The channel has changed: forgetting its old pairs and learning again.")
 
     def improve(self) -> Outcome:
         """Learn from fresh pairs and adopt the result if it wins."""
         current = self._link.current_model()
         size = self._size(current)
-        survey = self._fall_back(self._survey(current))
-        incumbent, score = survey.model, survey.whole
+        if current.id != self._published:
+            self._users_model = current
+        survey = self._fall_back(self._referee.survey(current))
+        incumbent, score = survey.model, survey.trial.whole
         _show(survey)
         design = self._design(size, score.bler)
         faster = design.messages**incumbent.length > incumbent.messages**design.length
-        if score.bler < _CLEAN_BLER and not faster:
+        if not faster and (clean := self._referee.confirm_clean(survey)):
+            frames = f" and all of {clean.goodput.frames} frames good" if clean.goodput else ""
             reason = (
                 f"nothing to learn: the link is clean, with {score.errors} errors in {score.words} "
-                "words; --design-snr-db can stand in for the noise of its real range"
+                f"words{frames}; --design-snr-db can stand in for the noise of its real range"
             )
-            return Outcome(incumbent, False, reason, survey)
-        new, old = self._contest(self._candidate(design, incumbent), incumbent)
-        verdict, steady = judge(new, old, design.objective), not has_changed(old, survey)
+            return Outcome(incumbent, False, reason, clean)
+        candidate = self._candidate(design, incumbent)
+        verdict, new, old = self._referee.contest(candidate, incumbent, design.objective)
+        steady = not old.differs_from(survey)
+        gain = {"against": incumbent.name, "gain_bits": verdict.gain_bits, "stderr": verdict.stderr}
+        model = replace(candidate, origin=candidate.origin | {"measured": gain})
         if (current := self._link.current_model()).id != incumbent.id:
             return Outcome(current, False, "another model was published meanwhile", old)
         if not verdict.adopt:
-            return Outcome(incumbent, False, verdict.reason, old if steady else None)
-        gain = {"gain_bits": verdict.gain_bits, "stderr": verdict.stderr}
-        measured = {"against": incumbent.name, **gain}
-        model = replace(new.model, origin=new.model.origin | {"measured": measured})
-        self._link.publish(model)
+            asked = verdict.withheld or model.codebook.shape != incumbent.codebook.shape
+            reference = old if steady else None
+            return Outcome(incumbent, False, verdict.reason, reference, model if asked else None)
+        self._publish(model)
         _show(new)
         return Outcome(model, True, verdict.reason, new if steady else None)
 
-    def _survey(self, model: Model) -> Trial:
-        return self._bench.trials([model], _SURVEY_SYMBOLS, min_frames=4)[0]
-
-    def _contest(self, candidate: Model, incumbent: Model) -> list[Trial]:
-        return self._bench.trials([candidate, incumbent], _CONTEST_SYMBOLS, _CONTEST_FRAMES)
+    def _publish(self, model: Model) -> None:
+        self._link.publish(model)
+        self._published = model.id
 
     def _size(self, current: Model) -> dict[str, Any]:
         """Return the M and n to learn, or raise if the link could not use such a model."""
@@ -127,19 +139,21 @@ class LiveTrainer:
         objective = saved.get("objective") if rounds else "gmi" if soft else "mi"
         return Design(**{"objective": objective} | size | self._choices)
 
-    def _fall_back(self, survey: Trial) -> Trial:
-        """Go back to QAM if it beats a model that was learned for another channel."""
-        incumbent, name = survey.model, f"qam{survey.model.messages}"
-        comparable = name in DESIGNS and incumbent.length == 1 and incumbent.constraint == "average"
-        if incumbent.n0 is not None or not comparable:
-            return survey
-        qam, old = self._contest(classical(name), incumbent)
-        verdict = judge(qam, old, "gmi")
-        if not verdict.adopt:
-            return old
-        _log.info("Going back to %s: %s.", name, verdict.reason)
-        self._link.publish(qam.model)
-        return qam
+    def _fall_back(self, survey: Standing) -> Standing:
+        """Go back to QAM or to the user's model, if that beats one learned for another channel."""
+        learned, name = survey.model, f"qam{survey.model.messages}"
+        rivals = [self._users_model or learned]
+        comparable = name in DESIGNS and learned.length == 1 and learned.constraint == "average"
+        if comparable and learned.n0 is None:
+            rivals.append(classical(name))
+        for rival in {each.id: each for each in rivals if each.id != learned.id}.values():
+            objective: Objective = "gmi" if has_bits(rival.messages) else "mi"
+            verdict, new, survey = self._referee.contest(rival, survey.model, objective)
+            if verdict.adopt:
+                _log.info("Going back to %s: %s.", rival.name, verdict.reason)
+                self._publish(rival)
+                survey = new
+        return survey
 
     def _candidate(self, design: Design, incumbent: Model) -> Model:
         def show(step: dict[str, Any]) -> None:
@@ -172,15 +186,3 @@ class LiveTrainer:
         if (backoff_db := best.model.origin["backoff_db"]) >= 0.05:
             _log.info("The candidate backs off by %.1f dB.", backoff_db)
         return best.model
-
-    def _watch(self, reference: Trial) -> None:
-        """Return once the channel has changed. A model that a user publishes is left in place."""
-        while True:
-            time.sleep(self._settings.watch_seconds)
-            model = self._link.current_model()
-            if model.id != reference.model.id:
-                reference = self._survey(model)
-                continue
-            (glance,) = self._bench.trials([model], _SURVEY_SYMBOLS // 4)
-            if has_changed(reference, glance) and has_changed(reference, self._survey(model)):
-                return

@@ -1,0 +1,70 @@
+"""What a model would deliver on the modem's link: its frames' fate under the link's own code."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc, betaincinv
+
+from e2ephy.dsp import frame
+from e2ephy.dsp.payload import Code, Layout
+from e2ephy.model.labels import label_bits
+from e2ephy.model.model import Model
+from e2ephy.model.scoring import noise_hint
+
+_QUANTILES = (np.arange(2000) + 0.5) / 2000
+
+
+@dataclass(frozen=True)
+class Goodput:
+    """A count of probe frames, each judged as a full frame of data would be."""
+
+    frame_bytes: int
+    frames: int
+    good: int
+    residual_errors: int  # bits that the code left wrong
+
+    @classmethod
+    def of(
+        cls, model: Model, code: Code, messages: list[np.ndarray], received: list[np.ndarray]
+    ) -> "Goodput":
+        """Decode each frame of `received` words (N, n), given the `messages` (N,) that it held."""
+        layout = Layout(frame.PAYLOAD // model.length, model.bits, code)
+        signs = 2 * label_bits(model.messages).astype(np.float32) - 1
+
+        def errors(sent: np.ndarray, y: np.ndarray) -> int:
+            if code == "none":
+                return layout.residual_errors(signs[model.decode(y)] * signs[sent])
+            return layout.residual_errors(model.llr(y, noise_hint(model, sent, y)) * signs[sent])
+
+        counts = list(map(errors, messages, received))
+        return cls(layout.capacity, len(counts), counts.count(0), sum(counts))
+
+    def __add__(self, other: "Goodput") -> "Goodput":
+        return Goodput(
+            self.frame_bytes,
+            self.frames + other.frames,
+            self.good + other.good,
+            self.residual_errors + other.residual_errors,
+        )
+
+    def __str__(self) -> str:
+        return f"{self.bits:.2f} bit a symbol ({self.good} of {self.frames} frames)"
+
+    @property
+    def bits(self) -> float:
+        """Payload bits that arrive for each symbol period."""
+        return 8 * self.frame_bytes * self.good / self.frames / frame.LENGTH
+
+    @property
+    def is_flawless(self) -> bool:
+        """Whether every frame arrived."""
+        return self.good == self.frames
+
+    def chance_below(self, other: "Goodput", share: float = 1.0) -> float:
+        """Return the probability that the true goodput is less than `share` of `other`'s.
+
+        Each one's share of good frames has Jeffreys' prior.
+        """
+        theirs = betaincinv(other.good + 0.5, other.frames - other.good + 0.5, _QUANTILES)
+        needed = np.minimum(share * theirs * other.frame_bytes / self.frame_bytes, 1)
+        return float(betainc(self.good + 0.5, self.frames - self.good + 0.5, needed).mean())
