@@ -42,7 +42,7 @@ def by_reliability(model: e2ephy.Model) -> np.ndarray:
     sent = np.arange(2**17) % model.messages
     y = Simulator(ChannelSettings(esn0_db=11))(model.encode(sent))
     bits = label_bits(model.messages)
-    lost = np.logaddexp(0, model.llr(y, model.n0 and 10**-1.1) * (1 - 2.0 * bits[sent])).mean(0)
+    lost = np.logaddexp(0, model.llr(y, 10**-1.1) * (1 - 2.0 * bits[sent])).mean(0)
     return model.codebook[
         np.argsort(bits[:, np.argsort(lost)] @ 2 ** np.arange(model.bits)[::-1]), 0
     ]

@@ -1,13 +1,10 @@
 """The symbol-level soft decoder."""
 
 import numpy as np
-from gnuradio.e2e._home import start_without_home
 from gnuradio.e2e._symbols import DecodingBlock
 
 from e2ephy.loading import ModelSource, load
 from e2ephy.model.noise import NoiseTracker
-
-start_without_home()  # for every block: importing any of them imports this one
 
 
 class soft_decoder(DecodingBlock):

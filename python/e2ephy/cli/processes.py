@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from e2ephy.errors import E2EError
+from e2ephy.folders import environment_with_home
 
 GR_E2E = (sys.executable, "-m", "e2ephy")
 COMPANION = (sys.executable, "-m", "gnuradio.e2e.companion")
@@ -44,7 +45,8 @@ def gnuradio_version() -> str:
 
 
 def _companion(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    result = subprocess.run([*COMPANION, *arguments], capture_output=True, text=True, check=False)
+    command, environment = [*COMPANION, *arguments], environment_with_home()
+    result = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
     if result.returncode:
         gnuradio_version()
         details = result.stdout.partition("*" * 50)[2].replace("*", "") or result.stderr[-400:]

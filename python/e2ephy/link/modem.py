@@ -151,7 +151,7 @@ class Receiver:
             layout = _layout(model, "convolutional" if header.coded else "none")
             words = reception.payload.reshape(-1, model.length)
             if soft or header.coded:
-                bits = layout.soft_bits(header, model.llr(words, model.n0 and reception.n0))
+                bits = layout.soft_bits(header, model.llr(words, reception.n0))
                 delivery.soft_bits = bits if header.coded else bits[: 8 * header.size]
             if header.coded:
                 data = layout.unpack_soft(header, bits)
