@@ -24,8 +24,10 @@ def inspect_link(
     equalised = Equaliser.fit(pairs)(pairs) if capture.kind == "waveform" else pairs.y
     diagnosis = diagnose(pairs, equalised)
     facts: dict[str, Any] = {"pairs": len(pairs.x), **diagnosis.figures}
+    facts["drawn_from"] = pairs.drawn_from or None
     if capture.sample_rate:
         facts["frequency_offset_hz"] = pairs.frequency_offset * capture.sample_rate
+    pairs, equalised = pairs[pairs.inner], equalised[pairs.inner]
     if plot:
         from e2ephy.evaluate import figures, plots
 

@@ -24,8 +24,10 @@ def train_from_files(
     design, snr_db = Design(**size | choices), values["design_snr_db"]
     captures = [read_capture(sent, received) for sent, received in files]
     for capture in captures:
-        counts = len(capture.pairs.x), capture.pairs.dropped
-        _log.info("%s: %d pairs; %d dropped as not finite.", capture.name, *counts)
+        pairs = capture.pairs
+        drawn = f", drawn from all over {pairs.drawn_from} samples" if pairs.drawn_from else ""
+        counts = len(pairs.x), drawn, pairs.dropped
+        _log.info("%s: %d pairs%s; %d dropped as not finite.", capture.name, *counts)
 
     from e2ephy.train.offline import learn_offline, prepare  # PyTorch, once the files are good
 
@@ -39,8 +41,9 @@ def train_from_files(
 def report(model: Model, out: Path, as_json: bool) -> None:
     """Print the held-out figures of a model from `train_from_files`."""
     facts = {key: model.origin.get(key) for key in ("held_out", "predicted", "backoff_db", "note")}
+    findings = model.origin.get("findings", [])
     if as_json:
-        print_json({"model": str(out), "messages": model.messages, **facts})
+        print_json({"model": str(out), "messages": model.messages, **facts, "findings": findings})
         return
     figures = model.origin["held_out"] | (facts["predicted"] or {})
     caveat = " ({caveat})" if figures["caveat"] else ""
@@ -57,5 +60,7 @@ def report(model: Model, out: Path, as_json: bool) -> None:
             "Predicted gain over {against} at its best drive: {gain_bits:+.3f} ± "
             "{gain_stderr:.3f} bit. It is not measured until the model has been on the link."
         )
+    for finding in findings:
+        click.echo(finding)
     click.echo("\n".join(lines).format(note=facts["note"], **figures))
     click.echo(f"Saved {model.messages} messages to {out}.")

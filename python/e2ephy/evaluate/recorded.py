@@ -23,6 +23,8 @@ def score_recording(model: Model, capture: Capture) -> Tally:
         x, y = level * x, level * y
     whole = len(x) // model.length * model.length
     x, y = x[:whole].reshape(-1, model.length), y[:whole].reshape(-1, model.length)
+    inner = pairs.inner[:whole].reshape(-1, model.length).all(1)
+    x, y = x[inner], y[inner]
     run, messages = Run(model, Effort(soft_words=len(x)), [0]), nearest_messages(model.codebook, x)
     for rows in np.array_split(np.arange(len(x)), min(_STRETCHES, len(x))):
         run.count(messages[rows], y[rows])

@@ -1,30 +1,37 @@
 """Line up a sent and a received recording, sample for sample."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
-from e2ephy.dsp.phasors import phasors
-from e2ephy.dsp.resampling import Resampler
 from e2ephy.errors import E2EError
-from e2ephy.recording.aligned import Aligned, settle
+from e2ephy.recording.aligned import REACH, Aligned
+from e2ephy.recording.breaks import Breaks, residual_drift
 from e2ephy.recording.columns import Column
-from e2ephy.recording.correlation import MIN_OVERLAP, Match, centred, fine_peak, matches, swap
+from e2ephy.recording.correlation import MIN_OVERLAP, WINDOW, matches
+from e2ephy.recording.excerpts import MAX_PAIRS, excerpts
+from e2ephy.recording.following import Follower
+from e2ephy.recording.playing import MIN_STRENGTH, Playing, clock_drift
+from e2ephy.recording.stretches import Stretch
 
-MAX_PAIRS = 2**20  # the rest of a longer capture is not used
-_MIN_STRENGTH = 0.025  # an SNR of -16 dB
-_BLOCK_SNR = 400.0  # of the correlation over one block
+_EXCERPT = 2**15
 
 
 def align(sent: Column, received: Column) -> Aligned:
-    """Return the aligned pairs, or raise if the recordings have nothing in common."""
+    """Return aligned pairs from all of the capture, or from excerpts spread over a long one.
+
+    Raises:
+        E2EError: If either recording is too short, or they have nothing in common.
+    """
     for role, column in (("sent", sent), ("received", received)):
         if column.size < MIN_OVERLAP:
             raise E2EError(
                 f"the {role} recording has {column.size} samples; aligning needs {MIN_OVERLAP}"
             )
     for match in matches(received, sent):
-        if match.strength > _MIN_STRENGTH and (aligned := _follow(sent, received, match)):
+        if match.strength > MIN_STRENGTH and (aligned := _follow(Playing(sent, received, match))):
             return aligned
     raise E2EError(
         "the recordings are unrelated: the sent waveform is nowhere in the received one, down to "
@@ -32,108 +39,123 @@ def align(sent: Column, received: Column) -> Aligned:
     )
 
 
-def _cyclic(column: Column, start: int, stop: int) -> np.ndarray:
-    """Read `column` as if it were played in a loop."""
-    if column.size <= MAX_PAIRS:
-        return column.head(MAX_PAIRS).take(np.arange(start, stop), mode="wrap")
-    start, stop = start % column.size, start % column.size + stop - start
-    if stop <= column.size:
-        return column.read(start, stop)
-    return np.concatenate([column.read(start, column.size), column.read(0, stop - column.size)])
-
-
-def _follow(sent: Column, received: Column, match: Match) -> Aligned | None:
-    """Grow `match` over all of the stretch for which it holds."""
-    anchor = match.anchor + match.lag
-    first = max(0, anchor - MAX_PAIRS // 4)
-    raw = received.read(first, min(received.size, first + MAX_PAIRS))
-    raw = swap(raw) if match.swapped else raw
-    x = _cyclic(sent, first - match.lag, first - match.lag + len(raw))
-    good = np.isfinite(x) & np.isfinite(raw)
-    x, raw = np.where(good, x, 0), np.where(good, raw, 0)
-    turn = phasors(match.frequency * np.arange(len(raw)))
-    size = int(np.clip(_BLOCK_SNR / match.strength, 4096, 2**15))
-    size = min(size, max(MIN_OVERLAP, min(sent.size, len(raw)) // 2))
-    steady = centred(raw) * turn.conj()
-    blocks, lags = _track(steady, centred(x), size, anchor - first, match.strength)
-    if not len(blocks):
+def _follow(playing: Playing) -> Aligned | None:
+    """Grow the first match over all of the capture for which it holds."""
+    playing = replace(playing, drift=clock_drift(playing))
+    follower, period = Follower(playing), playing.sent.size
+    start, stop = _extent(follower)
+    follower = Follower(playing)
+    stretches: list[Stretch] = []
+    size = _EXCERPT if stop - start > MAX_PAIRS else 2 * _EXCERPT
+    for excerpt in excerpts(start, stop, size):
+        stretches += follower.read(*excerpt)
+    if not stretches or _incidental(stretches, playing):
         return None
-    origin = match.lag - first  # where in `raw` the sent file begins
-    start, stop, begins = _extent(blocks, size, origin, sent.size, len(raw))
-    # Two transmissions may share a preamble and nothing else.
-    overlap = min(len(raw), origin + sent.size) - max(origin, 0)
-    if match.strength < 0.25 and stop - start < min(overlap / 2, 8 * size):
-        return None
-    drift, offset = _line(lags, (blocks + 0.5) * size)
-    if drift:
-        raw = np.resize(Resampler([-offset], [1], 1 + drift)(np.pad(raw, (0, 4096))), len(raw))
-    rows = slice(start, stop)
-    delay = first + begins + (offset + drift * begins if drift else 0)
-    aligned = settle(x[rows], raw[rows], first + start, match, size)
-    aligned = replace(
-        aligned,
-        delay_samples=float(delay + aligned.delay_samples),
-        clock_ppm=drift * 1e6,
-        repeats=(stop - start) / sent.size,
-        dropped=int((~good[rows]).sum()),
-    )[good[rows]]
-    return aligned if np.mean(abs(aligned.y - aligned.y.mean()) ** 2) < 1 / _MIN_STRENGTH else None
+    drift = residual_drift(stretches, period)
+    span = stretches[-1].stop - stretches[0].start
+    return replace(
+        _joined(stretches, playing),
+        clock_ppm=(playing.drift + drift) * 1e6,
+        drawn_from=span if stop - start > MAX_PAIRS else 0,
+        breaks=Breaks(follower, drift).name(stretches),
+    )
 
 
-def _extent(
-    blocks: np.ndarray, size: int, origin: int, period: int, total: int
-) -> tuple[int, int, int]:
-    """Return where the agreeing `blocks` start and stop, and where the sent file's playing begins.
+def _incidental(stretches: list[Stretch], playing: Playing) -> bool:
+    """Return whether `stretches` are too small a part of what is heard to be the same transmission.
 
-    The file of `period` samples plays from `origin`, perhaps in a loop. An end of the stretch that
-    lies near an end of a playing is moved there.
+    Two transmissions may share their preambles and nothing else.
     """
-    start, stop = blocks[0] * size, (blocks[-1] + 1) * size
-    stop = total if stop + size > total else stop
-    playings = np.arange((start - origin) // period - 1, (stop - origin) // period + 3)
-    edges, near = origin + period * playings, 1.25 * size
-    starts = (e for e in edges if e >= 0 and abs(e - start) < near and (start or e < period / 2))
-    start = next(starts, start)
-    stop = next((e for e in edges[::-1] if start < e <= total and abs(e - stop) < near), stop)
-    begins = max(e for e in edges if e <= start)
-    if begins < start and stop - start > 1.05 * period:
-        begins += period  # a looped file's delay is to its first whole playing
-    return start, stop, begins
+    if max(len(each.x) for each in stretches) >= _EXCERPT // 2:
+        return False
+    start = stretches[0].start - min(stretches[0].start, stretches[0].place % playing.sent.size)
+    stop = min(playing.size, start + min(playing.sent.size, MAX_PAIRS))
+    explained = sum(float(np.var(each.y * each.carrier)) * len(each.x) for each in stretches)
+    return explained < np.var(playing.heard(start, stop)[0]) * (stop - start) / 2
 
 
-def _track(
-    y: np.ndarray, x: np.ndarray, size: int, anchor: int, strength: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the unbroken run of blocks around `anchor` that agree, and the lag in each."""
-    count, padded = len(y) // size, np.pad(y, 4096)
-    found: dict[int, float] = {}
+def _extent(follower: Follower) -> tuple[int, int]:
+    """Return the times between which the sent file is heard, or a little more."""
+    playing = follower.playing
+    anchor, block = playing.match.anchor + playing.match.lag, 2 * playing.block
+    start = max(0, anchor - WINDOW)
+    if playing.size <= 4 * _EXCERPT:
+        return 0, playing.size
+    last, lag = anchor, follower.lag
 
-    def look(block: int, guess: float) -> float | None:
-        whole, own = int(np.clip(round(guess), -4096, 4096)), x[block * size : (block + 1) * size]
-        seen = padded[4096 + block * size + whole :][:size]
-        lag, gain = fine_peak(seen, own, 3 + size // 4096)
-        power, energy = float(np.vdot(own, own).real), float(np.vdot(seen, seen).real)
-        if power < 0.01 * size:  # a pause in the sent file says nothing either way
-            return guess
-        agrees = abs(gain) ** 2 * power > max(strength / 6, 12 / size) * energy
-        return whole + lag if agrees else None
+    def heard(time: int) -> bool:
+        nonlocal last, lag
+        y = playing.heard(time, min(time + block, playing.size))[0]
+        found = playing.locate(y, time, lag, far=False) or playing.locate(y, time, lag)
+        if found:
+            last, lag = time, found.lag
+        return bool(found)
 
-    near = range(min(anchor // size, count - 1), min((anchor + 2**15) // size + 1, count))
-    centre = next((block for block in near if look(block, 0.0) is not None), None)
-    if centre is not None:
-        for onward in (range(centre, count), range(centre, -1, -1)):
-            lag: float | None = found.get(centre, 0.0)
-            for block in onward:
-                if (lag := look(block, lag or 0.0)) is None:
-                    break
-                found[block] = lag
-    return np.array(sorted(found), int), np.array([found[block] for block in sorted(found)])
+    end = playing.size - block
+    if not heard(end):
+        # A file that was played once ends at a known time. A loop's end is searched for.
+        once = follower.lag + playing.sent.size - block
+        times = {*np.geomspace(_EXCERPT, max(end - anchor, _EXCERPT), 6).astype(int) + anchor, once}
+        for time in sorted((int(each) for each in times if anchor < each < end), reverse=True):
+            if heard(time):
+                break
+            end = time
+        if last == once and once + 2 * block < end and not heard(once + 2 * block):
+            end = once + 2 * block
+        while end - last > max(_EXCERPT, (last - anchor) // 32):
+            if not heard(middle := (last + end) // 2):
+                end = middle
+    # Nothing is lost by starting at the sent file's start, unless it was heard before that.
+    if start < (first := follower.lag - block) - block:
+        last = lag = follower.lag
+        start = start if heard(first - block) or heard(start) else first
+    return start, min(playing.size, end + block)
 
 
-def _line(values: np.ndarray, times: np.ndarray) -> tuple[float, float]:
-    """Return the slope and offset of `values`, or zeros if the slope is small or unsure."""
-    if len(values) < 4:
-        return 0.0, 0.0
-    (slope, offset), covariance = np.polyfit(times, values, 1, cov=True)
-    clear = abs(slope) > 5 * covariance[0, 0] ** 0.5 and abs(slope) * np.ptp(times) > 0.05
-    return (float(slope), float(offset)) if clear else (0.0, 0.0)
+def _joined(stretches: list[Stretch], playing: Playing) -> Aligned:
+    """Return the pairs of all `stretches`, with the delay and gain of the first."""
+    step, period, first = 1 + playing.drift, playing.sent.size, stretches[0]
+    x, y, carrier, stored = (
+        np.concatenate([getattr(each, name) for each in stretches])
+        for name in ("x", "y", "carrier", "stored")
+    )
+    times = np.concatenate([np.arange(each.start, each.stop) for each in stretches])
+    places = np.concatenate([each.place + np.arange(len(each.x)) for each in stretches])
+    good = np.isfinite(stored)
+    follows = np.append(True, (np.diff(times) == 1) & (np.diff(places) == 1))
+    inner = minimum_filter1d(follows & good, 2 * REACH + 1, mode="nearest")
+    if inner.sum() < good.sum() / 2:
+        inner = minimum_filter1d(follows, 2 * REACH + 1, mode="nearest")
+    level = np.float32(np.sqrt(np.mean(abs(x[good]) ** 2, dtype=float)))
+    rails = abs(stored[good].view(np.float32))
+    span = stretches[-1].stop - first.start
+    # A looped file's delay is to its first whole playing.
+    place = first.place % period
+    begins = first.place - place + first.lag
+    begins += period * (place > 64 and span > 1.05 * period + _inserted(stretches))
+    order = sorted(stretches, key=lambda each: each.frequency)
+    weights = np.cumsum([len(each.x) ** 2 for each in order], dtype=float)
+    frequency = order[int(np.searchsorted(weights, weights[-1] / 2))].frequency
+    turns = first.frequency * (first.place + first.lag + np.arange(len(first.x)))
+    return Aligned(
+        x / level,
+        y / level,
+        carrier * level,
+        np.rint(times * step).astype(int),
+        inner,
+        gain=complex(np.mean(first.carrier * np.exp(-2j * np.pi * turns))),
+        delay_samples=float(begins * step),
+        frequency_offset=frequency / step,
+        swapped=playing.match.swapped,
+        repeats=(span - _inserted(stretches)) / period,
+        clipped=float(np.mean(rails >= 0.999 * rails.max())),
+        dropped=int((~good).sum()),
+    )[good]
+
+
+def _inserted(stretches: list[Stretch]) -> int:
+    """Return about how many samples between `stretches` are no new part of the sent file."""
+    pairs = pairwise(stretches)
+    return sum(
+        max(round(b.lag - a.lag), b.start - a.stop if a.after and b.before else 0) for a, b in pairs
+    )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
+from e2ephy.dsp.phasors import phasors
 from e2ephy.recording.columns import Column
 
 WINDOW = 2**18
@@ -60,6 +61,22 @@ def tone(product: np.ndarray) -> tuple[float, float, float]:
     return float(((peak + shift) / size + 0.5) % 1 - 0.5), float(top), float(top / floor)
 
 
+def block_sums(values: np.ndarray, size: int) -> np.ndarray:
+    """Return the sums of `values` over blocks of `size`. A short last one joins its neighbour."""
+    starts = np.arange(0, max(1, len(values) - size // 2), size)
+    return np.add.reduceat(values, starts, dtype=complex)
+
+
+def carrier_frequency(product: np.ndarray, guess: float) -> float:
+    """Return the frequency of the line in `product`, in cycles a sample, looking near `guess`."""
+    step = max(1, len(product) // 2**10)
+    near, _, contrast = tone(block_sums(product * phasors(-guess * np.arange(len(product))), step))
+    if contrast > _SIGNIFICANT * 8 or (step == 1 and contrast > _SIGNIFICANT):
+        return guess + near / step
+    far, _, stands_out = tone(product)
+    return far if stands_out > _SIGNIFICANT else guess
+
+
 def _verify(received: np.ndarray, sent: np.ndarray, lag: int, swapped: bool) -> Match | None:
     """Test one lag coherently, on the short stretch where it does best."""
     first, stop = max(0, -lag), min(len(sent), len(received) - lag)
@@ -89,8 +106,11 @@ def _peak(values: np.ndarray, received: int) -> tuple[int, float]:
     return peak if peak < received else peak - len(values), float(power[peak] / floor)
 
 
-def _quick(received: np.ndarray, sent: np.ndarray) -> Match | None:
-    """Correlate the samples, and their turns from one to the next, which no offset changes."""
+def quick_match(received: np.ndarray, sent: np.ndarray) -> Match | None:
+    """Correlate the samples, and their turns from one to the next, which no offset changes.
+
+    Both signals are `centred`. Returns None if they agree nowhere.
+    """
     turns = [centred(each[1:] * each[:-1].conj()) for each in (received, sent)]
     lags = set()
     for y, x in (turns, (received, sent)):
@@ -100,6 +120,15 @@ def _quick(received: np.ndarray, sent: np.ndarray) -> Match | None:
                 lags.add(lag)
     tries = ((lag, swapped) for lag in sorted(lags) for swapped in (False, True))
     return _best(_verify(received, sent, *each) for each in tries)
+
+
+def _piecemeal(received: np.ndarray, sent: np.ndarray) -> Match | None:
+    """Look for a few short pieces of a capture, which may break too often to agree as a whole."""
+    for start in np.linspace(0, max(0, min(len(received), len(sent)) - 1024), 5, dtype=int)[:4]:
+        piece = centred(received[start : start + 1024])
+        if piece.any() and (found := quick_match(piece, sent)) and found.strength > 0.25:
+            return found._replace(lag=found.lag + int(start))
+    return None
 
 
 def _thorough(received: np.ndarray, sent: np.ndarray) -> Match | None:
@@ -122,18 +151,28 @@ def _thorough(received: np.ndarray, sent: np.ndarray) -> Match | None:
 def matches(received: Column, sent: Column) -> Iterator[Match]:
     """Yield places where the two agree, the earliest first. Little of either is held at once."""
     heads = [centred(column.head(WINDOW)) for column in (received, sent)]
-    for search, size in ((_quick, WINDOW), (_thorough, WINDOW // 2)):
-        if found := search(heads[0][:size], heads[1][:size]):
-            yield found
+    found = quick_match(*heads)
+    if not found or found.strength < 0.25:
+        found = _best([found, _piecemeal(*heads)])
+    if found:
+        yield found
+    if found := _thorough(heads[0][: WINDOW // 2], heads[1][: WINDOW // 2]):
+        yield found
     for start in range(WINDOW, max(received.size, sent.size), WINDOW):
         if start + MIN_OVERLAP < received.size:
             later = centred(received.read(start, min(start + WINDOW, received.size)))
-            if found := _quick(later, heads[1]):
+            if found := quick_match(later, heads[1]):
                 yield found._replace(lag=found.lag + start)
         if start + MIN_OVERLAP < sent.size:
             later = centred(sent.read(start, min(start + WINDOW, sent.size)))
-            if found := _quick(heads[0], later):
+            if found := quick_match(heads[0], later):
                 yield found._replace(lag=found.lag - start, anchor=found.anchor + start)
+
+
+def tapered(samples: np.ndarray) -> np.ndarray:
+    """Return `samples` faded in and out, so that their ends do not move a correlation's peak."""
+    rows = np.arange(len(samples), dtype=np.float32)
+    return samples * np.minimum(1, np.minimum(rows, rows[::-1]) / 96)
 
 
 @cache

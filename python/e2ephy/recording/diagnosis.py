@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from e2ephy.recording.aligned import Aligned
+from e2ephy.recording.aligned import REACH, Aligned
 from e2ephy.recording.correlation import correlate, fine_peak
-from e2ephy.recording.equalising import REACH, combine, moments, windows
+from e2ephy.recording.forward import explain, studied, studied_rows
+from e2ephy.recording.variation import noise_changes
 
-_STUDIED = 2**16
 _BINS, _BIN_SAMPLES = 24, 12
 _AUDIBLE_DB = -35.0  # anything weaker, relative to the signal, is not worth a finding
 _FAR_ECHO = 2048
+_NAMED_BREAKS = 100
 
 
 def _db(power: float) -> float:
@@ -47,47 +48,42 @@ def diagnose(pairs: Aligned, equalised: np.ndarray) -> Diagnosis:
     if pairs.clock_ppm:
         say(f"Clock offset: {pairs.clock_ppm:.1f} ppm.")
     if pairs.repeats > 1.05:
-        say(f"Looped: the sent file plays {pairs.repeats:.1f} times in the samples that were read.")
+        say(f"Looped: the sent file plays {pairs.repeats:.1f} times.")
     if pairs.dropped:
         say(f"Not finite: {pairs.dropped} samples were dropped.")
-    _linear_faults(pairs[:_STUDIED], result)
-    _amplifier(pairs, equalised, result)
+    result.figures["breaks"] = len(pairs.breaks)
+    result.findings += changes(pairs, equalised)
+    _linear_faults(pairs, result)
+    _amplifier(pairs[pairs.inner], equalised[pairs.inner], result)
     return result
 
 
-def _linear_faults(pairs: Aligned, result: Diagnosis) -> None:
-    """Regress y on ever more functions of x, and see how much each group explains."""
-    x, turn = pairs.x, pairs.carrier / abs(pairs.carrier)
-    power = abs(x) ** 2 / np.max(abs(x) ** 2)
-    groups = {
-        "signal": [x],
-        "dc": [np.ones(len(x)), turn.conj()],
-        "image": [windows(x.conj(), 8), windows(x.conj(), 8) * turn[:, None].conj() ** 2],
-        "memory": [windows(x, REACH)],
-        "distortion": [x * power**k for k in (1, 2, 3)],
-    }
-    parts = [part for group in groups.values() for part in group]
-    gram = moments([*parts, pairs.y])
-    left, used, levels = gram[-1, -1].real, 0, {}
-    for name, group in groups.items():
-        added = sum(1 if part.ndim == 1 else part.shape[1] for part in group)
-        used += added
-        weights = np.linalg.solve(gram[:used, :used] + 1e-6 * np.eye(used), gram[:used, -1])
-        before, left = left, (gram[-1, -1] - gram[-1, :used] @ weights).real
-        levels[name] = before - left, added
-    error = pairs.y - combine(parts, weights.astype(np.complex64))
-    noise = float(np.mean(abs(error[REACH:-REACH]) ** 2))
-    echoes = abs(correlate(error, x) / len(x)) ** 2
+def changes(pairs: Aligned, equalised: np.ndarray) -> list[str]:
+    """Return a finding for each break in the capture, and for each change in its noise."""
+    more = len(pairs.breaks) - _NAMED_BREAKS
+    rest = [f"Break: {more:,} more follow."] if more > 0 else []
+    return [*pairs.breaks[:_NAMED_BREAKS], *rest, *noise_changes(pairs, equalised)]
+
+
+def _linear_faults(whole: Aligned, result: Diagnosis) -> None:
+    """See how much of y each kind of fault explains."""
+    pairs, rows = studied(whole)
+    levels, error = explain(pairs, rows)
+    x, noise = pairs.x[rows], float(np.mean(abs(error) ** 2))
+    # An echo may come from samples that lie before those that were studied.
+    errors = np.zeros(len(whole.x), np.complex64)
+    errors[studied_rows(whole)[rows]] = error
+    echoes = abs(correlate(errors, whole.x) / len(x)) ** 2
     # In an oversampled signal, neighbouring errors are alike, so chance explains more.
     chance = max(noise / len(x), float(echoes[_FAR_ECHO // 8 : _FAR_ECHO // 4].mean()))
     found = {
         name: _db(level)
-        for name, (level, taps) in levels.items()
-        if level > (2 * taps + 15) * chance and _db(level) > _AUDIBLE_DB
+        for name, (level, taps, left) in levels.items()
+        if level > (2 * taps + 15) * max(chance, left / len(x)) and _db(level) > _AUDIBLE_DB
     }
     signal = sum(levels[name][0] for name in ("signal", "image", "memory"))
     result.figures |= {"snr_db": _db(signal / max(noise, 1e-9))}
-    result.figures |= {f"{name}_db": found.get(name) for name in groups if name != "signal"}
+    result.figures |= {f"{name}_db": found.get(name) for name in levels if name != "signal"}
     if "dc" in found:
         result.findings.append(f"DC offset: at {found['dc']:.0f} dB.")
     _rails(pairs, "image" in found, result)

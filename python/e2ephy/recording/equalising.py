@@ -1,42 +1,18 @@
-"""Linear filters on aligned pairs: what the link did, and the equaliser that undoes it."""
+"""The equaliser that takes linear memory out of aligned pairs."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import block_diag
 
 from e2ephy.errors import E2EError
-from e2ephy.recording.aligned import Aligned
+from e2ephy.recording.aligned import REACH, Aligned
+from e2ephy.recording.forward import combine, curves, explain, moments, solve, studied, windows
 
-REACH = 16  # taps on each side of the centre
-_FITTED = 2**16
-_CHUNK = 2**13
-# Like white noise 25 dB down, this holds the equaliser at unit gain where the signal has no power.
-_RIDGE = 3e-3
-
-
-def windows(series: np.ndarray, reach: int = REACH) -> np.ndarray:
-    """Return (N, 2 reach + 1): each sample's neighbours, earliest first, padded with zeros."""
-    return sliding_window_view(np.pad(series, reach), 2 * reach + 1)
-
-
-def _chunks(parts: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """Yield the matrix that has `parts`, (N,) or (N, k), side by side, some rows at a time."""
-    for start in range(0, len(parts[0]), _CHUNK):
-        yield np.column_stack([part[start : start + _CHUNK] for part in parts]).astype(np.complex64)
-
-
-def moments(parts: list[np.ndarray]) -> np.ndarray:
-    """Return the mean of the outer products of the rows of `parts`."""
-    return np.sum([rows.conj().T @ rows for rows in _chunks(parts)], 0, complex) / len(parts[0])
-
-
-def combine(parts: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """Return the matrix of `parts` times `weights`."""
-    return np.concatenate([rows @ weights for rows in _chunks(parts)])
+# Like white noise 25 or 45 dB down, these hold the filter at unit gain where there is no signal.
+# The weaker lets it restore an amplifier's out-of-band products, if a filter has cut them.
+_RIDGES = (3e-3, 3e-5)
 
 
 def _inputs(pairs: Aligned, reach: int) -> list[np.ndarray]:
@@ -53,23 +29,38 @@ class Equaliser:
     taps: np.ndarray
 
     @classmethod
-    def fit(cls, pairs: Aligned) -> "Equaliser":
-        """Return the longest filter that earns its taps on `pairs`, which must be in order."""
-        pairs, best = pairs[:_FITTED], (np.inf, np.zeros(0))
-        for reach in (0, 4, REACH):
-            gram = moments([*_inputs(pairs, reach), pairs.x])
-            taps = np.zeros(len(gram) - 1, complex)
-            taps[reach] = 1
-            ridge = _RIDGE * np.eye(len(taps))
-            taps = np.linalg.solve(gram[:-1, :-1] + ridge, gram[:-1, -1] + _RIDGE * taps)
-            taps *= gram[-1, -1] / (gram[-1, :-1] @ taps)
-            noise = (taps.conj() @ gram[:-1, :-1] @ taps - gram[-1, -1]).real
-            cost = max(noise, 1e-6) * (1.01 ** bool(reach) + 4 * len(taps) / len(pairs.x))
-            best = min(best, (cost, taps), key=lambda each: each[0])
-        return cls(best[1].astype(np.complex64))
+    def fit(cls, pairs: Aligned, allowed: np.ndarray | bool = True) -> "Equaliser":
+        """Return the shortest filter that leaves `y` a function of `x` alone, but for noise.
+
+        The function may be any amplifier's curve. A filter that aimed at `x` itself would cut the
+        curve's out-of-band products, and so give a memoryless link memory. Nor does a filter get
+        credit for leaving less than the link's noise, which it can on an oversampled signal.
+
+        Args:
+            pairs: In order of time.
+            allowed: A mask (N,) of the pairs to fit on.
+        """
+        pairs, rows = studied(pairs, allowed)
+        floor = max(float(np.mean(abs(explain(pairs, rows).error) ** 2)), 1e-6)
+        inputs = [each[rows] for each in (*_inputs(pairs, REACH), curves(pairs.x), pairs.x)]
+        gram, count = moments(inputs), 6 * REACH + 5
+        shapes = slice(count, -1)
+        left = gram[:count, :count] - gram[:count, shapes] @ solve(
+            gram[shapes, shapes], gram[shapes, :count]
+        )
+        distance, best = np.append(np.tile(abs(np.arange(-REACH, REACH + 1)), 3), [0, 0]), []
+        for reach, ridge in ((0, _RIDGES[0]), *((n, r) for n in (4, REACH) for r in _RIDGES)):
+            used = np.flatnonzero(distance <= reach)
+            error, wanted = left[np.ix_(used, used)], gram[used, -1] / gram[-1, -1]
+            plain = ridge * (np.arange(len(used)) == reach)
+            free, pull = np.linalg.solve(error + ridge * np.eye(len(used)), np.c_[plain, wanted]).T
+            taps = free + pull * (1 - np.vdot(wanted, free)) / np.vdot(wanted, pull)
+            price = 1.01 ** bool(reach) * 1.05 ** (ridge < _RIDGES[0]) + 4 * len(used) / rows.sum()
+            best.append((max((taps.conj() @ error @ taps).real, floor) * price, taps))
+        return cls(min(best, key=lambda each: each[0])[1].astype(np.complex64))
 
     def __call__(self, pairs: Aligned) -> np.ndarray:
-        """Return the equalised `y`."""
+        """Return the equalised `y`, which holds only where the pairs are `inner`."""
         return combine(_inputs(pairs, self.reach), self.taps)
 
     def transfer(self, pairs: Aligned) -> np.ndarray:
@@ -82,11 +73,9 @@ class Equaliser:
         by_branch = block_diag(*np.split(self.taps, ends)).T
         branches = combine(_inputs(pairs, self.reach), by_branch)
         moved = (np.roll(branches, lag, 0) for lag in (0, -1, 1))
-        tries = (
-            each @ np.linalg.lstsq(each[:_FITTED], pairs.x[:_FITTED], rcond=1e-3)[0]
-            for each in moved
-        )
-        y = min(tries, key=lambda each: float(np.mean(abs(each - pairs.x) ** 2)))
+        rows = np.flatnonzero(pairs.inner)[:: max(1, len(pairs.x) // 2**16)]
+        tries = (each @ np.linalg.lstsq(each[rows], pairs.x[rows], rcond=1e-3)[0] for each in moved)
+        y = min(tries, key=lambda each: float(np.mean(abs(each - pairs.x)[rows] ** 2)))
         return y * (np.vdot(pairs.x, pairs.x) / np.vdot(pairs.x, y))
 
     @property

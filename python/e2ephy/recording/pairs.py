@@ -1,6 +1,5 @@
 """Pairs from two files, by whichever way suits them."""
 
-import logging
 import os
 from dataclasses import dataclass
 from typing import Literal
@@ -9,12 +8,12 @@ import numpy as np
 
 from e2ephy.errors import E2EError
 from e2ephy.recording.aligned import Aligned
-from e2ephy.recording.alignment import MAX_PAIRS, align
+from e2ephy.recording.alignment import align
+from e2ephy.recording.excerpts import MAX_PAIRS, excerpts
 from e2ephy.recording.opening import open_recording
 from e2ephy.recording.probes import probe_pairs, probe_sps
 
 Source = str | os.PathLike[str]
-_log = logging.getLogger("e2ephy")
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,24 @@ def read_capture(sent: Source, received: Source, demodulate: bool = True) -> Cap
         raise E2EError(f"sent and received are the same signal, in {x.path}")
     name, rate = y.path.name, y.facts.get("sample_rate") or x.facts.get("sample_rate")
     if x.facts.get("paired") and x.path.samefile(y.path):
-        symbols = x.signal.head(MAX_PAIRS), y.signal.head(MAX_PAIRS)
-        if x.signal.size > MAX_PAIRS:
-            _log.warning("Only the first %d of %d pairs are read.", MAX_PAIRS, x.signal.size)
+        ranges = excerpts(0, x.signal.size, 2**12)
+        sent_symbols, symbols = (
+            np.concatenate([each.signal.read(*rows) for rows in ranges]) for each in (x, y)
+        )
+        times = np.concatenate([np.arange(*rows) for rows in ranges])
+        sampled = x.signal.size > MAX_PAIRS
     elif demodulate and (sps := probe_sps(x.signal)):
-        symbols = probe_pairs(x.signal, y.signal, sps)
+        sent_symbols, symbols, times, sampled = probe_pairs(x.signal, y.signal, sps)
     else:
         return Capture(align(x.signal, y.signal), "waveform", name, rate)
-    good = np.isfinite(symbols[0]) & np.isfinite(symbols[1])
-    pairs = Aligned(*symbols, np.ones(len(good), np.complex64), dropped=int((~good).sum()))
+    good = np.isfinite(sent_symbols) & np.isfinite(symbols)
+    pairs = Aligned(
+        sent_symbols,
+        symbols,
+        np.ones(len(good), np.complex64),
+        times,
+        np.ones(len(good), bool),
+        dropped=int((~good).sum()),
+        drawn_from=y.signal.size if sampled else 0,
+    )
     return Capture(pairs[good], "symbols", name)

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
+from itertools import chain, pairwise, zip_longest
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from e2ephy.dsp.header import PROBE_MODEL, Header, Kind
 from e2ephy.dsp.lock import Reception
 from e2ephy.dsp.pulse import Shaper
 from e2ephy.errors import E2EError
-from e2ephy.recording.alignment import MAX_PAIRS
 from e2ephy.recording.columns import Column
+from e2ephy.recording.excerpts import MAX_PAIRS
 
-_CHUNK = 2**18
+_MAX_FRAMES = MAX_PAIRS // frame.PAYLOAD
+_SHARES = 26  # parts of a long capture that are read side by side
 
 
 def probe_waveform(symbols: np.ndarray, sps: int) -> np.ndarray:
@@ -30,12 +32,18 @@ def probe_waveform(symbols: np.ndarray, sps: int) -> np.ndarray:
     return np.concatenate([*frames, spare])
 
 
-def _probe_frames(column: Column, sps: int, stop: int) -> Iterator[Reception]:
-    demodulator = Demodulator(sps)
-    for start in range(0, stop, _CHUNK):
-        for reception in demodulator.push(column.read(start, min(start + _CHUNK, stop))):
-            if reception.intact and reception.header.kind == Kind.PROBE:
-                yield reception
+def _probe_frames(
+    column: Column, sps: int, start: int, stop: int
+) -> Iterator[list[tuple[int, Reception]]]:
+    """Yield the probe frames of one chunk after another, each with about where it starts."""
+    demodulator, length = Demodulator(sps), frame.LENGTH * sps
+    for first in range(start, stop, 2 * length):
+        found = demodulator.push(column.read(first, min(first + 2 * length, stop)))
+        yield [
+            (max(0, first + (place - len(found) + 1) * length), each)
+            for place, each in enumerate(found)
+            if each.intact and each.header.kind == Kind.PROBE
+        ]
 
 
 def probe_sps(sent: Column) -> int | None:
@@ -44,27 +52,54 @@ def probe_sps(sent: Column) -> int | None:
         # Such a file is a whole number of frames, which rules out most others at no cost.
         if sent.size % (frame.LENGTH * sps) == 0 and sent.size > frame.LENGTH * sps:
             stop = 2 * frame.LENGTH * sps
-            if next(_probe_frames(sent, sps, stop), None):
+            if any(_probe_frames(sent, sps, 0, stop)):
                 return sps
     return None
 
 
-def probe_pairs(sent: Column, received: Column, sps: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sent and received symbols of each probe frame in a raw capture."""
-    played = {each.header: each.payload for each in _probe_frames(sent, sps, sent.size)}
-    pairs: list[tuple[np.ndarray, np.ndarray]] = []
-    strangers = 0
-    for reception in _probe_frames(received, sps, received.size):
-        if reception.header not in played:
-            strangers += 1
-        elif len(pairs) < MAX_PAIRS // frame.PAYLOAD:
-            pairs.append((played[reception.header], reception.payload))
-        else:
+def probe_pairs(
+    sent: Column, received: Column, sps: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Return symbols from probe frames all over a raw capture.
+
+    Returns:
+        The sent and the received symbols and about where each is in the capture, all (N,), and
+        whether there were more.
+
+    Raises:
+        E2EError: If the capture holds no frame of `sent`.
+    """
+    length = frame.LENGTH * sps
+    own = chain.from_iterable(_probe_frames(sent, sps, 0, sent.size))
+    first = next(own)
+    shares = _SHARES if received.size > 2 * _MAX_FRAMES * length else 1
+    edges = [received.size * share // shares for share in range(shares + 1)]
+    readers = (
+        _probe_frames(received, sps, start, min(stop + length, received.size))
+        for start, stop in pairwise(edges)
+    )
+    heard: list[tuple[int, Reception]] = []
+    strangers = False
+    for chunks in zip_longest(*readers):
+        found = [each for chunk in chunks if chunk for each in chunk]
+        heard += [each for each in found if each[1].header.run == first[1].header.run]
+        strangers |= bool(found)
+        if shares > 1 and len(heard) > _MAX_FRAMES:
             break
-    if not pairs:
+    heard.sort(key=lambda each: each[0])
+    more = len(heard) > _MAX_FRAMES
+    if more:
+        heard = [heard[each] for each in np.linspace(0, len(heard) - 1, _MAX_FRAMES).astype(int)]
+    wanted = {each.header for _, each in heard}
+    played = {r.header: r.payload for _, r in chain([first], own) if r.header in wanted}
+    heard = [each for each in heard if each[1].header in played]
+    if not heard:
         raise E2EError(
             "the capture holds frames of another probe file"
             if strangers
             else f"no frames are in the capture; it must have the probes' {sps} samples a symbol"
         )
-    return np.concatenate([x for x, _ in pairs]), np.concatenate([y for _, y in pairs])
+    x = np.concatenate([played[each.header] for _, each in heard])
+    y = np.concatenate([each.payload for _, each in heard])
+    times = np.add.outer([time for time, _ in heard], sps * np.arange(frame.PAYLOAD)).ravel()
+    return x, y, times, more

@@ -12,7 +12,9 @@ from e2ephy.model.classical import DESIGNS, qam
 from e2ephy.model.model import MAX_MESSAGES, Model
 from e2ephy.model.power import Constraint, at_unit_power, limit
 from e2ephy.model.scoring import nearest_messages, score
+from e2ephy.recording.diagnosis import changes
 from e2ephy.recording.equalising import Equaliser
+from e2ephy.recording.excerpts import interleaved, spread
 from e2ephy.recording.pairs import Capture
 from e2ephy.train.decoding import train_decoder
 from e2ephy.train.estimate import Estimate, estimate_mi
@@ -31,17 +33,18 @@ Words = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class Prepared:
-    """Sent and equalised symbols: the start of each recording to learn from, its end held out."""
+    """Sent and equalised symbols from all over each recording, and its breaks and changes."""
 
     fit: Words
     held: Words
     equaliser: Equaliser | None
+    findings: tuple[str, ...] = ()
 
 
 def prepare(
     captures: Sequence[Capture], holdout: float, design_snr_db: float | None, seed: int
 ) -> Prepared:
-    """Split each capture in time, remove its linear memory, and add any design noise."""
+    """Split each capture into alternating runs, equalise it, and add any design noise."""
     if not 0.05 <= holdout <= 0.9:
         raise E2EError(f"holdout is {holdout}; expected a share from 0.05 to 0.9")
     if len(captures) > 1 and any(capture.kind == "waveform" for capture in captures):
@@ -49,27 +52,36 @@ def prepare(
             "several recordings can be joined only if all are of probe files or from the collector"
         )
     rng, equaliser = np.random.default_rng([seed, 2]), None
-    fit, held = [], []
+    fit, held, findings = [], [], []
     for capture in captures:
-        x, y = capture.pairs.x, capture.pairs.y
-        cut = round(len(x) * (1 - holdout))
+        pairs, y = capture.pairs, capture.pairs.y
+        aside = interleaved(len(y), holdout)
         if capture.kind == "waveform":
-            equaliser = Equaliser.fit(capture.pairs[:cut])
-            y = equaliser(capture.pairs)
-        y = with_noise(y, design_snr_db, rng)
-        fit.append(np.stack([x[:cut], y[:cut]]))
-        held.append(np.stack([x[cut:], y[cut:]]))
+            equaliser = Equaliser.fit(pairs, ~aside)
+            y = equaliser(pairs)
+        source = f"{capture.name}: " if len(captures) > 1 else ""
+        findings += [source + each for each in changes(pairs, y)]
+        both = np.stack([pairs.x, with_noise(y, design_snr_db, rng)])
+        fit.append(both[:, pairs.inner & ~aside])
+        held.append(both[:, pairs.inner & aside])
     (fit_x, fit_y), (held_x, held_y) = np.hstack(fit), np.hstack(held)
-    return Prepared((fit_x, fit_y), (held_x, held_y), equaliser)
+    return Prepared((fit_x, fit_y), (held_x, held_y), equaliser, tuple(findings))
+
+
+def _information(x: np.ndarray, y: np.ndarray, design: Design) -> Estimate:
+    """Return `estimate_mi`, with each of its two halves drawn from all of the pairs."""
+    order = np.argsort(interleaved(len(x), 0.5), kind="stable")
+    return estimate_mi(x[order], y[order], bound=design.bound, seed=design.seed)
 
 
 def fixed_points(x: np.ndarray) -> np.ndarray | None:
     """Return the distinct values of `x` if it only ever repeats a few, and otherwise None."""
-    points = np.unique(x[: 2**18])
+    x = x[spread(len(x), 2**18)]
+    points = np.unique(x)
     if len(points) > min(MAX_MESSAGES, len(x) // _REPEATS):
         return None
     # A coarsely quantised waveform has few values too, but it uses some far more than others.
-    counts = np.bincount(np.searchsorted(points, x[: 2**18]))
+    counts = np.bincount(np.searchsorted(points, x))
     return points if len(points) <= 64 or counts.max() < 4 * np.median(counts) else None
 
 
@@ -96,14 +108,15 @@ def forecast(
     x: np.ndarray, y: np.ndarray, design: Design, design_snr_db: float | None
 ) -> tuple[Estimate, dict[str, Any]]:
     """Return the MI of equalised symbols, both (N,), and `predicted_gain` from one quick round."""
-    if fixed_points(x) is not None or len(x) < 2 * design.min_pairs:
-        return estimate_mi(x[:32768], y[:32768]), {}
-    rng, half = np.random.default_rng(design.seed), len(x) // 2
-    learner = Learner(design, confined=True)
+    rng, aside = np.random.default_rng(design.seed), interleaved(len(x), 0.5)
     y = with_noise(y, design_snr_db, rng)
-    learner.observe(*_words((x[:half], y[:half]), 1, rng, 8192))
+    if fixed_points(x) is not None or len(x) < 2 * design.min_pairs:
+        rows = spread(len(x), 2**15, 128)
+        return _information(x[rows], y[rows], design), {}
+    learner = Learner(design, confined=True)
+    learner.observe(*_words((x[~aside], y[~aside]), 1, rng, 8192))
     learner.improve(quick=True)
-    held = _words((x[half:], y[half:]), 1, rng, 16384)
+    held = _words((x[aside], y[aside]), 1, rng, 16384)
     return learner.information(*held), predicted_gain(learner, held, design.constraint)
 
 
@@ -113,13 +126,15 @@ def learn_offline(
 ) -> Model:
     """Return a model whose origin has the held-out figures."""
     origin = origin | {"source": "recording"}
-    information = estimate_mi(*data.held, bound=design.bound, seed=design.seed)
+    information = _information(*data.held, design)
     origin["held_out"] = {
         "pairs": len(data.held[0]),
         "mi_bits": information.bits,
         "mi_stderr": information.stderr,
         "caveat": information.caveat,
     }
+    if data.findings:
+        origin["findings"] = list(data.findings)
     if data.equaliser:
         origin["equaliser"] = data.equaliser.to_json()
     if (points := fixed_points(data.fit[0])) is not None:
