@@ -97,6 +97,7 @@ def test_both_sides_of_a_break_are_aligned_to_the_same_of_two_equal_paths():
     [
         {"esn0_db": -8},
         {"doppler": 1e-5, "rice_k_db": -100},
+        {"doppler": 3e-4, "rice_k_db": -100, "seed": 1},
         {"doppler": 1e-4, "rice_k_db": 4},
         {"phase_walk_rad": 3e-3},
         {"saturation": 0.8, "am_pm_rad": 0.5},

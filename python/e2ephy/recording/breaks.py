@@ -59,12 +59,13 @@ def _gain_ratio(a: Stretch, b: Stretch) -> complex:
     return complex(gains[1] / (gains[0] or 1) * np.exp(-2j * np.pi * turns)) or 1
 
 
-def _gain_doubt(stretch: Stretch) -> float:
-    """Return the standard error of a gain from `_COMPARED` samples, by noise and by distortion."""
-    x, error = (each[: 2**13] for each in (stretch.x, stretch.y - stretch.x))
-    x = x - x.mean()
-    sums = block_sums((error - error.mean()) * x.conj(), 64) / (64 * np.var(x) + 1e-30)
-    return float(np.sqrt(np.mean(abs(sums) ** 2) * 64 / min(len(x), _COMPARED)))
+def _gain_doubt(part: Stretch) -> float:
+    """Return the error of a gain from `_COMPARED` samples, by noise, distortion and wander."""
+    x, error = part.x - part.x.mean(), part.y - part.x
+    product, power = (error - error.mean()) * x.conj(), np.var(x) + 1e-30
+    short, long = (block_sums(product, size) / (size * power) for size in (64, _COMPARED))
+    by_noise = np.mean(abs(short) ** 2) * 64 / min(len(x), _COMPARED)
+    return float(np.sqrt(max(by_noise, np.sum(abs(np.diff(long)) ** 2) / len(long))))
 
 
 class Breaks:
@@ -143,7 +144,8 @@ def _changes(a: Stretch, b: Stretch) -> Iterator[str]:
     ratio, step = _gain_ratio(a, b), b.frequency - a.frequency
     noise = max(a.noise, b.noise)
     shortest = min(len(a.x), len(b.x))
-    doubt = math.hypot(_gain_doubt(a), _gain_doubt(b))
+    sides = a.within(a.stop - 2 * _LOOK, a.stop), b.within(b.start, b.start + 2 * _LOOK)
+    doubt = math.hypot(*map(_gain_doubt, sides))
     least = max(_LEAST_STEP, 4 * doubt, abs(np.log(ratio)) / 8)
     unsure = 0.0
     if abs(step) * shortest > max(0.02, 5 * (noise / shortest) ** 0.5, 0.5 * noise**0.5):

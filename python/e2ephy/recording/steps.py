@@ -66,11 +66,21 @@ def _searches(x: np.ndarray, y: np.ndarray) -> Iterator[list[Step]]:
     product, energy = y * x.conj(), abs(x) ** 2
     for size in (8, 32, 128, 512):
         if len(x) >= 80 * size:
-            heard = block_sums(energy, size).real > 0.1 * size * energy.mean()
-            turns = np.exp(1j * np.angle(block_sums(product, size))) * heard
+            sent, sums = block_sums(energy, size).real, block_sums(product, size)
+            heard = sent > 0.1 * sent.mean()
+            turns = np.exp(1j * np.angle(sums)) * heard
             before, after = turns[:-1] * heard[1:], turns[1:]
             steps = _jumps(before, after, lambda _a, _b, rows, _c: _LEAST_TURN / rows, 1)
+            steps = [each for each in steps if not _fades(sent, abs(sums), each)]
             yield [Step((at + 1) * size, doubt * size) for at, doubt in steps]
+
+
+def _fades(energy: np.ndarray, product: np.ndarray, step: Step) -> bool:
+    """Return whether the gain's size moves around `step`. The phase swings fast in a fade."""
+    rows = slice(max(0, step.at - 6 * step.doubt), step.at + 6 * step.doubt)
+    sent, shared = (block_sums(each[rows], step.doubt).real for each in (energy, product))
+    gains = (shared / (sent + 1e-30))[sent > sent.mean() / 4]
+    return bool(gains.min() < 0.7 * gains.max())
 
 
 def _jumps(x: np.ndarray, y: np.ndarray, least: Least, cell: int = _CELL) -> list[Step]:

@@ -81,7 +81,7 @@ def round_sizes(pairs: int, design: Design) -> list[int]:
 def _reason_to_stop(last: Round, design: Design) -> str | None:
     missing = math.log2(design.messages) - last.rate_bits
     if missing < 1e-4:
-        return "the link already carries every bit"
+        return "the words that it probed with lost no information"
     negligible = min(_NEGLIGIBLE_BITS, _NEGLIGIBLE_SHARE * missing)
     if last.gain_bits + 2 * last.gain_stderr < negligible:
         return f"doubling the air time gained less than {negligible:.1g} bit"
