@@ -10,17 +10,16 @@ import atheris
 import numpy as np
 
 from e2ephy import E2EError, load
-from e2ephy.dsp import frame
-from e2ephy.dsp.header import Header, Kind
-from e2ephy.dsp.pulse import Shaper
 from e2ephy.link.modem import Receiver
+from e2ephy.phy.header import Header, Kind
+from e2ephy.phy.modulator import frame_samples
 from e2ephy.transport import messages
 
 with atheris.instrument_imports(include=["e2ephy.collector"]):
     from e2ephy.collector.hub import Hub
     from e2ephy.collector.service import describe
 
-MODEL, SHAPER = load("qam16"), Shaper(2)
+MODEL = load("qam16")
 VALID = [
     messages.encode(message)
     for message in (
@@ -61,7 +60,7 @@ def air(data: atheris.FuzzedDataProvider) -> None:
             data.ConsumeIntInRange(0, 8191),
         )
         header = Header(data.ConsumeUInt(1), data.ConsumeUInt(4), MODEL.id, *fields)
-        samples = SHAPER.shape(header, np.resize(MODEL.codebook, frame.PAYLOAD))
+        samples = frame_samples(header, np.resize(MODEL.codebook, header.format.payload), 2)
         place, size = (data.ConsumeIntInRange(0, len(samples)) for _ in range(2))
         filler = np.frombuffer(data.ConsumeBytes(8).ljust(8), np.complex64)
         noise = filler.repeat(data.ConsumeIntInRange(0, size))

@@ -16,7 +16,7 @@ import harness
 from gnuradio import analog, blocks, e2e, gr
 
 from e2ephy.cli.processes import GR_E2E, child
-from e2ephy.dsp import frame
+from e2ephy.phy import frame
 
 RATE, SPS, PERIOD_SECONDS = 1e6, 2, 120
 CHANNEL = {"saturation": 1.6, "phase_noise_rad": 0.05, "frequency_offset": 0.01, "clock_ppm": 30}
@@ -32,7 +32,7 @@ def watch(air: e2e.channel, receiver: e2e.receiver, pids: list[int], minutes: fl
         time.sleep(PERIOD_SECONDS)
         status, seconds = receiver.status(), time.monotonic() - started
         frames = status["frames_good"] + status["frames_bad"] + status["probe_frames"]
-        pace = frames * frame.LENGTH * SPS / RATE / seconds
+        pace = frames * frame.VERSION_1.length * SPS / RATE / seconds
         counts = (status[name] for name in ("swaps", "frames_bad", "frames_lost"))
         harness.row(f"{seconds / 60:.0f}", *map(harness.megabytes, pids), f"{pace:.4f}", *counts)
 

@@ -16,10 +16,10 @@ from gnuradio import blocks, channels, digital, e2e, gr
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
-from e2ephy.dsp import frame
-from e2ephy.dsp.payload import Code, Layout
 from e2ephy.link.modem import Transmitter
 from e2ephy.model.labels import label_bits
+from e2ephy.phy import frame
+from e2ephy.phy.payload import Code, Layout
 
 SNR_DB = {16: 22, 64: 28, 256: 34}
 RNG = np.random.default_rng(0)
@@ -40,7 +40,7 @@ def speed(source: np.ndarray, make: stock.Chain, seconds: float = 0.5) -> float:
         rate = count / (time.process_time() - started)
         status = chain[0].status() if isinstance(chain[0], e2e.receiver) else {}
         if status.get("snr_db") is not None:
-            assert status["frames_good"] > 0.5 * count / (2 * frame.LENGTH), status
+            assert status["frames_good"] > 0.5 * count / (2 * frame.VERSION_1.length), status
         best, count = max(best, rate), max(count, int(rate * seconds))
     return best / 1e6
 
@@ -49,8 +49,8 @@ def waveform(model: e2ephy.Model, code: Code = "none", **impairments: object) ->
     """Return 200 frames that can be looped without a seam."""
     sender = Transmitter(model, 2, code)
     samples = np.concatenate([sender.next_frame(DATA)[0] for _ in range(201)])
-    settings = ChannelSettings(frequency_offset=50 / frame.LENGTH, **impairments)
-    return Simulator(settings, 2)(samples)[: 200 * 2 * frame.LENGTH]
+    settings = ChannelSettings(frequency_offset=50 / frame.VERSION_1.length, **impairments)
+    return Simulator(settings, 2)(samples)[: 200 * 2 * frame.VERSION_1.length]
 
 
 def compare(what: str, ours: float, theirs: float) -> None:
@@ -92,7 +92,9 @@ def senders(model: e2ephy.Model) -> None:
         ("The same, with its code; stock has none", "convolutional"),
     ):
         ours = speed(DATA, lambda code=code: [e2e.transmitter(model, code=code)])
-        per_byte = 2 * frame.LENGTH / Layout(frame.PAYLOAD, model.bits, code).capacity
+        per_byte = (
+            2 * frame.VERSION_1.length / Layout(frame.VERSION_1.payload, model.bits, code).capacity
+        )
         compare(label, ours * per_byte, theirs * 2 * 8 / model.bits)
     ours = speed(DATA % 64, lambda: [e2e.encoder(model)])
     theirs = speed(DATA % 64, lambda: [digital.chunks_to_symbols_bc(model.codebook.ravel())])

@@ -4,8 +4,8 @@ import numpy as np
 from helpers import channel, random_bytes
 
 import e2ephy
-from e2ephy.dsp.header import Kind
 from e2ephy.link.modem import Receiver, Transmitter
+from e2ephy.phy.header import Kind
 from e2ephy.transport.messages import LinkState, Probe, symbol_bytes
 
 

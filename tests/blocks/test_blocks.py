@@ -13,7 +13,7 @@ from helpers import ROOT, channel, noise, python, random_bytes, turned, wait_for
 
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings
-from e2ephy.dsp import frame
+from e2ephy.phy import frame
 from e2ephy.recording.export import exported
 from e2ephy.transport.client import LinkClient
 
@@ -105,7 +105,7 @@ def test_a_burst_is_tagged_for_uhd_and_then_the_transmitter_falls_silent():
         for count in (1, 2):
             feed.chunks.put(b"hello")
             wait_for(lambda count=count: len(tags(sink, "tx_eob")) == count)
-    size = 3 * 2 * frame.LENGTH
+    size = 3 * 2 * frame.VERSION_1.length
     assert (tags(sink, "tx_sob"), tags(sink, "tx_eob")) == (
         [(0, True), (size, True)],
         [(size - 1, True), (2 * size - 1, True)],

@@ -10,7 +10,7 @@ from gnuradio import blocks, e2e, gr
 from graphs import run, running
 from helpers import channel, modulate, random_bytes, wait_for
 
-from e2ephy.dsp import frame
+from e2ephy.phy import frame
 
 
 def pdu(data):
@@ -63,7 +63,7 @@ def test_a_block_outlives_the_hierarchical_block_that_made_it():
 
 def test_the_byte_stream_tags_every_gap():
     size, data = 3776, random_bytes(12 * 3776)
-    frames = modulate(data).reshape(-1, 2 * frame.LENGTH)
+    frames = modulate(data).reshape(-1, 2 * frame.VERSION_1.length)
     frames[[0, 3, 4]] = 0
     frames[8] = channel(2, esn0_db=15)(frames[8])
     sink, receiver = blocks.vector_sink_b(), e2e.receiver()

@@ -8,7 +8,7 @@ from scipy.signal import firwin
 
 import e2ephy
 from e2ephy.cli.inspect_link import inspect_link
-from e2ephy.dsp import frame
+from e2ephy.phy import frame
 from e2ephy.evaluate.recorded import score_recording
 from e2ephy.recording import probes
 from e2ephy.recording.alignment import align
@@ -88,7 +88,7 @@ def test_a_long_collector_recording_is_drawn_from_evenly(tmp_path):
 def test_a_long_capture_of_probes_is_drawn_from_evenly(monkeypatch, loops):
     monkeypatch.setattr(probes, "_MAX_FRAMES", 20)
     monkeypatch.setattr(probes, "_SHARES", 10)
-    sent = probes.probe_waveform(noise(4 * frame.PAYLOAD), 2)
+    sent = probes.probe_waveform(noise(4 * frame.VERSION_1.payload), 2)
     played = np.tile(sent, loops)
     parts = np.split(played, [len(played) * 2 // 5])
     air = [channel(2, esn0_db=db)(part) for db, part in zip((30, 15), parts, strict=True)]

@@ -11,11 +11,11 @@ from gnuradio.e2e._backlog import LumpyBlock
 from gnuradio.e2e._block import blob
 from gnuradio.e2e._names import LENGTH_TAG, MODEL_PORT, MODEL_TAG, NUMBER_TAG
 
-from e2ephy.dsp.header import PROBE_MODEL
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import End
 from e2ephy.link.taps import Packet
 from e2ephy.model.model import Model
+from e2ephy.phy.header import PROBE_MODEL
 
 MAX_PACKET_SYMBOLS = 2**22
 _KEYS = LENGTH_TAG, NUMBER_TAG, MODEL_TAG

@@ -10,9 +10,9 @@ from gnuradio.e2e._backlog import Backlog
 from gnuradio.e2e._block import PRODUCED, Block, Buffers, unblob
 from gnuradio.e2e._names import PDU_PORT
 
-from e2ephy.dsp.payload import Code
 from e2ephy.link.modem import Transmitter, warm_up_transmitter
 from e2ephy.loading import ModelSource, load
+from e2ephy.phy.payload import Code
 from e2ephy.transport.address import optional_address
 from e2ephy.transport.messages import Figures
 

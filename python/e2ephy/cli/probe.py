@@ -46,8 +46,8 @@ def probe(
     """
     import numpy as np
 
-    from e2ephy.dsp.frame import PAYLOAD
     from e2ephy.loading import load
+    from e2ephy.phy.frame import VERSION_1
     from e2ephy.recording import sigmf_files
     from e2ephy.recording.probes import probe_waveform
     from e2ephy.recording.readers.wav import wav_bytes
@@ -65,7 +65,7 @@ def probe(
     if model:
         options.refuse(["constraint"], "is for a first round; a model has its own")
     around, rng = load(model) if model else None, np.random.default_rng(seed)
-    symbols = probes_for_a_file(frames, PAYLOAD, around, constraint, rng)
+    symbols = probes_for_a_file(frames, VERSION_1.payload, around, constraint, rng)
     rails = probe_waveform(symbols, sps).view(np.float32)
     prepare_output(out)
     if suffix.startswith(".sigmf"):

@@ -1,1 +1,1 @@
-"""The frame format and the signal processing of the modem."""
+"""Pulses, filters and resampling."""

@@ -1,15 +1,15 @@
 """The root-raised-cosine pulse, and the transmit filter that applies it at a fixed scale."""
 
+from functools import cache
+
 import numpy as np
 
-from e2ephy.dsp import frame
-from e2ephy.dsp.header import Header
 from e2ephy.errors import E2EError
 from e2ephy.jit import kernel
 from e2ephy.simd import WIDTH, load, spread, store
 
 ROLLOFF = 0.35
-HALF_SPAN = frame.GUARD  # symbols on each side of the peak
+HALF_SPAN = 8  # symbols on each side of the peak
 TX_RMS = 0.15
 """The rms of the samples for symbols at unit power. No symbols within the peak cap can then add
 up to full scale."""
@@ -29,20 +29,17 @@ def root_raised_cosine(t: np.ndarray) -> np.ndarray:
     return (centre + ROLLOFF * wings) * np.clip(HALF_SPAN - abs(t), 0, 1)
 
 
-class Shaper:
-    """Turns a header and a payload into a frame's `frame.LENGTH * sps` samples."""
+@cache
+def _polyphase(sps: int) -> np.ndarray:
+    times = np.arange(HALF_SPAN, -HALF_SPAN - 1, -1) + np.arange(check_sps(sps))[:, None] / sps
+    return (TX_RMS * root_raised_cosine(times)).astype(np.float32)
 
-    def __init__(self, sps: int) -> None:
-        times = np.arange(HALF_SPAN, -HALF_SPAN - 1, -1) + np.arange(check_sps(sps))[:, None] / sps
-        self._taps = (TX_RMS * root_raised_cosine(times)).astype(np.float32)
-        self._padded = np.zeros(frame.LENGTH + 2 * HALF_SPAN + 2 * WIDTH, np.complex64)
 
-    def shape(self, header: Header, payload: np.ndarray) -> np.ndarray:
-        """Return the samples. The symbol at position k peaks at sample (k + GUARD) * sps."""
-        body = self._padded[2 * HALF_SPAN : 2 * HALF_SPAN + frame.BODY]
-        body[frame.KNOWN_POSITIONS] = header.known_symbols()
-        frame.payload_of(body)[:] = payload.reshape(frame.SEGMENTS, frame.SEGMENT)
-        return _interpolate(self._padded, self._taps, frame.LENGTH)
+def transmit_filter(symbols: np.ndarray, sps: int) -> np.ndarray:
+    """Return the samples of `symbols`, with `HALF_SPAN` symbol periods of tail on each side."""
+    padded = np.zeros(len(symbols) + 4 * HALF_SPAN + 2 * WIDTH, np.complex64)
+    padded[2 * HALF_SPAN :][: len(symbols)] = symbols
+    return _interpolate(padded, _polyphase(sps), len(symbols) + 2 * HALF_SPAN)
 
 
 @kernel

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2ephy.channels.settings import ChannelSettings
-from e2ephy.dsp import frame
 from e2ephy.dsp.pulse import ROLLOFF
 from e2ephy.evaluate.media import ModemMedium
 from e2ephy.model.model import Model
+from e2ephy.phy.frame import VERSION_1
 
 _SPS, _FRAMES = 8, 6
 _AMPLIFIER = {"saturation", "smoothness", "am_pm_rad"}
@@ -34,7 +34,7 @@ class Emissions:
 
 def emissions(model: Model, channel: ChannelSettings) -> Emissions:
     """Simulate the modem's frames through the amplifier of `channel`, with nothing else."""
-    shape = _FRAMES, frame.PAYLOAD // model.length
+    shape = _FRAMES, VERSION_1.payload // model.length
     messages = np.random.default_rng(0).integers(model.messages, size=shape)
     amplifier = ChannelSettings(**channel.model_dump(include=_AMPLIFIER))
     clean, amplified = (

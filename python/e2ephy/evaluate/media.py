@@ -9,11 +9,11 @@ import numpy as np
 from e2ephy.channels.impairments import add_noise
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
-from e2ephy.dsp import frame
-from e2ephy.dsp.demodulator import Demodulator
-from e2ephy.dsp.header import PROBE_MODEL, Header, Kind
-from e2ephy.dsp.pulse import Shaper
 from e2ephy.errors import E2EError
+from e2ephy.phy.demodulator import Demodulator
+from e2ephy.phy.frame import VERSION_1
+from e2ephy.phy.header import PROBE_MODEL, Header, Kind
+from e2ephy.phy.modulator import frame_samples
 from e2ephy.transport.client import LinkClient
 
 Attenuator = Callable[[float], None]
@@ -64,18 +64,18 @@ class SymbolMedium:
 class ModemMedium:
     """Frames through the transmit filter, the simulated channel and the whole receiver."""
 
-    symbols, batches = frame.PAYLOAD, 8
+    symbols, batches = VERSION_1.payload, 8
 
     def __init__(self, settings: ChannelSettings, sps: int) -> None:
-        self._shaper, self._simulator = Shaper(sps), Simulator(settings, sps)
+        self._sps, self._simulator = sps, Simulator(settings, sps)
         self._demodulator, self._number = Demodulator(sps), 0
-        self._spares = 1 + math.ceil(settings.delay_samples / sps / frame.LENGTH)
+        self._spares = 1 + math.ceil(settings.delay_samples / sps / VERSION_1.length)
 
     def waveform(self, payload: np.ndarray) -> np.ndarray:
         """Return the samples that arrive while one more frame is sent."""
         header = Header(1, self._number, PROBE_MODEL, Kind.PROBE)
         self._number += 1
-        return self._simulator(self._shaper.shape(header, np.resize(payload, frame.PAYLOAD)))
+        return self._simulator(frame_samples(header, np.resize(payload, self.symbols), self._sps))
 
     def send(self, batches: Sequence[np.ndarray]) -> list[np.ndarray | None]:
         """Return what arrives of each batch. Spare frames push the last one through."""

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from e2ephy.dsp.payload import Code
 from e2ephy.errors import E2EError
 from e2ephy.model.model import Model
 from e2ephy.model.power import check_power
 from e2ephy.model.sizes import Sizes, check_size
+from e2ephy.phy.payload import Code
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import (
     Figures,

@@ -7,18 +7,19 @@ from typing import get_args
 
 import numpy as np
 
-from e2ephy.dsp import frame
-from e2ephy.dsp.demodulator import Demodulator
-from e2ephy.dsp.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind
-from e2ephy.dsp.lock import Reception
-from e2ephy.dsp.payload import Code, Layout
-from e2ephy.dsp.pulse import Shaper
+from e2ephy.dsp.pulse import check_sps
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import ReceivingEnd, SendingEnd
 from e2ephy.link.pdus import PduAssembler, PduQueue
 from e2ephy.model.classical import classical
 from e2ephy.model.decoder import Decoder
 from e2ephy.model.model import Model
+from e2ephy.phy import frame
+from e2ephy.phy.demodulator import Demodulator
+from e2ephy.phy.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind
+from e2ephy.phy.lock import Reception
+from e2ephy.phy.modulator import frame_samples
+from e2ephy.phy.payload import Code, Layout
 from e2ephy.transport.address import Address
 
 
@@ -27,7 +28,7 @@ def _prepare_to_decode(model: Model) -> None:
 
 
 def _layout(model: Model, code: Code) -> Layout:
-    return Layout(frame.PAYLOAD // model.length, model.bits, code)
+    return Layout(frame.VERSION_1.payload // model.length, model.bits, code)
 
 
 class Transmitter:
@@ -43,12 +44,12 @@ class Transmitter:
     ) -> None:
         if code not in get_args(Code):
             raise E2EError(f"code is {code!r}; expected one of {', '.join(get_args(Code))}")
-        self.end = SendingEnd(model, address, "bits", frame.PAYLOAD, probe_share, code)
+        self.end = SendingEnd(model, address, "bits", frame.VERSION_1.payload, probe_share, code)
         self.end.figures |= {"frames": 0, "pdus_dropped": 0}
         self.pdus = PduQueue()
         self.number = 0
         """The next frame's number."""
-        self._shaper, self._code = Shaper(sps), code
+        self._sps, self._code = check_sps(sps), code
         self._last_kind = Kind.IDLE
 
     def next_frame(self, stream: np.ndarray) -> tuple[np.ndarray, int]:
@@ -68,7 +69,7 @@ class Transmitter:
             header = Header(self.end.run, number, model.id, kind, self._code != "none", len(data))
             payload, self._last_kind = model.codebook.take(layout.pack(header, data), axis=0), kind
         self.end.figures["frames"] = self.number
-        return self._shaper.shape(header, payload), taken
+        return frame_samples(header, payload, self._sps), taken
 
 
 @dataclass
@@ -122,7 +123,9 @@ class Receiver:
             if missed > NUMBER_MODULUS // 2:  # a recording that is played in a loop
                 missed = header.number
         else:  # of the frames before this one, those that came while the receiver was listening
-            missed = min(header.number, math.ceil(reception.idle_symbols / frame.LENGTH - 0.01))
+            missed = min(
+                header.number, math.ceil(reception.idle_symbols / frame.VERSION_1.length - 0.01)
+            )
         if missed or not last or last.run != header.run:
             self.end.count("frames_lost", missed)
             self._assembler.interrupt()

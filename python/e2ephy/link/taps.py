@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2ephy.dsp.frame import HEADER
-from e2ephy.dsp.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind, read_header
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import Notify, ReceivingEnd, SendingEnd
 from e2ephy.model.model import Model
+from e2ephy.phy.frame import HEADER
+from e2ephy.phy.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind, read_header
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import MAX_PROBE_SYMBOLS
 

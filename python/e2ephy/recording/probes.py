@@ -6,29 +6,29 @@ from itertools import chain, pairwise, zip_longest
 
 import numpy as np
 
-from e2ephy.dsp import frame
-from e2ephy.dsp.demodulator import Demodulator
-from e2ephy.dsp.header import PROBE_MODEL, Header, Kind
-from e2ephy.dsp.lock import Reception
-from e2ephy.dsp.pulse import Shaper
 from e2ephy.errors import E2EError
+from e2ephy.phy.demodulator import Demodulator
+from e2ephy.phy.frame import VERSION_1
+from e2ephy.phy.header import PROBE_MODEL, Header, Kind
+from e2ephy.phy.lock import Reception
+from e2ephy.phy.modulator import frame_samples
 from e2ephy.recording.columns import Column
 from e2ephy.recording.excerpts import MAX_PAIRS
 
-_MAX_FRAMES = MAX_PAIRS // frame.PAYLOAD
+_MAX_FRAMES = MAX_PAIRS // VERSION_1.payload
 _SHARES = 26  # parts of a long capture that are read side by side
 
 
 def probe_waveform(symbols: np.ndarray, sps: int) -> np.ndarray:
-    """Return frames that carry `symbols`, whose count `frame.PAYLOAD` must divide."""
-    shaper, run = Shaper(sps), secrets.randbits(32)
-    payloads = symbols.reshape(-1, frame.PAYLOAD)
+    """Return frames that carry `symbols`, whose count `VERSION_1.payload` must divide."""
+    run = secrets.randbits(32)
+    payloads = symbols.reshape(-1, VERSION_1.payload)
     frames = [
-        shaper.shape(Header(run, number, PROBE_MODEL, Kind.PROBE), payload)
+        frame_samples(Header(run, number, PROBE_MODEL, Kind.PROBE), payload, sps)
         for number, payload in enumerate(payloads)
     ]
     # The last frame is a spare, so that a capture which stops with the file still has them all.
-    spare = shaper.shape(Header(run, len(frames), PROBE_MODEL, Kind.IDLE), payloads[0])
+    spare = frame_samples(Header(run, len(frames), PROBE_MODEL, Kind.IDLE), payloads[0], sps)
     return np.concatenate([*frames, spare])
 
 
@@ -36,7 +36,7 @@ def _probe_frames(
     column: Column, sps: int, start: int, stop: int
 ) -> Iterator[list[tuple[int, Reception]]]:
     """Yield the probe frames of one chunk after another, each with about where it starts."""
-    demodulator, length = Demodulator(sps), frame.LENGTH * sps
+    demodulator, length = Demodulator(sps), VERSION_1.length * sps
     for first in range(start, stop, 2 * length):
         found = demodulator.push(column.read(first, min(first + 2 * length, stop)))
         yield [
@@ -50,8 +50,8 @@ def probe_sps(sent: Column) -> int | None:
     """Return the samples a symbol of a file from `probe_waveform`, or None for any other file."""
     for sps in range(2, 9):
         # Such a file is a whole number of frames, which rules out most others at no cost.
-        if sent.size % (frame.LENGTH * sps) == 0 and sent.size > frame.LENGTH * sps:
-            stop = 2 * frame.LENGTH * sps
+        if sent.size % (VERSION_1.length * sps) == 0 and sent.size > VERSION_1.length * sps:
+            stop = 2 * VERSION_1.length * sps
             if any(_probe_frames(sent, sps, 0, stop)):
                 return sps
     return None
@@ -69,7 +69,7 @@ def probe_pairs(
     Raises:
         E2EError: If the capture holds no frame of `sent`.
     """
-    length = frame.LENGTH * sps
+    length = VERSION_1.length * sps
     own = chain.from_iterable(_probe_frames(sent, sps, 0, sent.size))
     first = next(own)
     shares = _SHARES if received.size > 2 * _MAX_FRAMES * length else 1
@@ -101,5 +101,5 @@ def probe_pairs(
         )
     x = np.concatenate([played[each.header] for _, each in heard])
     y = np.concatenate([each.payload for _, each in heard])
-    times = np.add.outer([time for time, _ in heard], sps * np.arange(frame.PAYLOAD)).ravel()
+    times = np.add.outer([time for time, _ in heard], sps * np.arange(VERSION_1.payload)).ravel()
     return x, y, times, more

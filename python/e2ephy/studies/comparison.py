@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from e2ephy.channels.settings import ChannelSource, channel_settings
-from e2ephy.dsp import frame
 from e2ephy.errors import E2EError
 from e2ephy.evaluate.media import Attenuator
 from e2ephy.loading import ModelSource, load
 from e2ephy.model.model import Model
+from e2ephy.phy.frame import VERSION_1
 from e2ephy.studies import baselines as classics
 from e2ephy.studies.field import Field
 from e2ephy.studies.result import Comparison, Entry
@@ -74,7 +74,7 @@ def compare(
     with LinkClient(address, "trainer", 30) if address else nullcontext() as link:
         rig = Rig(how, settings, points, link, attenuator)
         entries = Field(rig, by_bit, levels).measure(entries, list(baselines), retrain)
-        overhead = 1 - frame.PAYLOAD / frame.LENGTH if how.modem or link else 0.0
+        overhead = 1 - VERSION_1.payload / VERSION_1.length if how.modem or link else 0.0
     path = "through the modem" if how.modem else "at symbol level"
     where = "a live link" if link else f"a simulated channel, {path}"
     if link and levels:

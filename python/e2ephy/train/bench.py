@@ -8,11 +8,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from e2ephy.dsp.payload import Code
 from e2ephy.errors import E2EError
 from e2ephy.model.model import Model
 from e2ephy.model.power import backoff_db, limit
 from e2ephy.model.scoring import Score, score
+from e2ephy.phy.payload import Code
 from e2ephy.train.decoding import decoder_words, train_decoder
 from e2ephy.train.goodput import Goodput
 from e2ephy.train.pairs import finite_rows, with_noise

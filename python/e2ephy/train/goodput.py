@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, betaincinv
 
-from e2ephy.dsp import frame
-from e2ephy.dsp.payload import Code, Layout
 from e2ephy.model.labels import label_bits
 from e2ephy.model.model import Model
 from e2ephy.model.scoring import noise_hint
+from e2ephy.phy.frame import VERSION_1
+from e2ephy.phy.payload import Code, Layout
 
 _QUANTILES = (np.arange(2000) + 0.5) / 2000
 
@@ -28,7 +28,7 @@ class Goodput:
         cls, model: Model, code: Code, messages: list[np.ndarray], received: list[np.ndarray]
     ) -> "Goodput":
         """Decode each frame of `received` words (N, n), given the `messages` (N,) that it held."""
-        layout = Layout(frame.PAYLOAD // model.length, model.bits, code)
+        layout = Layout(VERSION_1.payload // model.length, model.bits, code)
         signs = 2 * label_bits(model.messages).astype(np.float32) - 1
 
         def errors(sent: np.ndarray, y: np.ndarray) -> int:
@@ -53,7 +53,7 @@ class Goodput:
     @property
     def bits(self) -> float:
         """Payload bits that arrive for each symbol period."""
-        return 8 * self.frame_bytes * self.good / self.frames / frame.LENGTH
+        return 8 * self.frame_bytes * self.good / self.frames / VERSION_1.length
 
     @property
     def is_flawless(self) -> bool:

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from e2ephy.dsp import frame, frontend
-from e2ephy.dsp.frontend import CENTRE_TAP, TAP_TIMES, Taps, Track
 from e2ephy.dsp.regression import moments, sparse_fit
+from e2ephy.phy import frontend
+from e2ephy.phy.frontend import CENTRE_TAP, TAP_TIMES, Taps, Track
+from e2ephy.phy.header import Header
 
 _TAPS = len(TAP_TIMES)
 _BACK, _AHEAD = -int(TAP_TIMES[0]), int(TAP_TIMES[-1]) + 1
-_TILES = frontend.tiles_over(-_BACK, frame.BODY + _AHEAD)
-_WINDOWS = 2 * (frame.KNOWN_POSITIONS + _BACK) + (2 * TAP_TIMES[:, None]).astype(int)
 _MEMORY = 0.9  # the weight that earlier frames keep at each fit
 
 
@@ -29,20 +28,22 @@ class Equaliser:
         self._moments = np.zeros((4 * _TAPS + 3,) * 2, complex)
         self._symbols = 0.0
 
-    def fit(self, planes: np.ndarray, track: Track, frequency: float, known: np.ndarray) -> Taps:
+    def fit(self, planes: np.ndarray, track: Track, frequency: float, header: Header) -> Taps:
         """Add one frame, whose carrier is `frequency` cycles a symbol off, and return new taps."""
-        wander = track.turns - frequency * track.times
-        carrier = np.interp(frame.KNOWN_POSITIONS, track.times, wander)
+        known, positions = header.known_symbols(), header.format.known_positions
+        carrier = np.interp(positions, track.times, track.turns - frequency * track.times)
         correction = np.exp(-2j * np.pi * carrier).astype(np.complex64)
-        u, v = (correction * _windows(planes, track, frequency, mirror) for mirror in (False, True))
-        dc = correction * np.exp(-2j * np.pi * frequency * frame.KNOWN_POSITIONS) / track.gain
+        u, v = (
+            correction * _windows(planes, track, frequency, positions, m) for m in (False, True)
+        )
+        dc = correction * np.exp(-2j * np.pi * frequency * positions) / track.gain
         columns = np.vstack([u, v, u.conj(), v.conj(), dc, 0 * dc + 1, known], dtype=np.complex64)
         self._moments = _MEMORY * self._moments + moments(columns)
         self._symbols = _MEMORY * self._symbols + len(known)
         # While the carrier hardly turns, the conjugate of the mirror is the signal itself. Taps on
         # it would fit as well, and then turn the wrong way with the carrier.
         allowed = np.ones(len(self._moments))
-        allowed[self._twin] = abs(frequency) * frame.BODY > 0.5
+        allowed[self._twin] = abs(frequency) * header.format.body > 0.5
         usable = self._moments * allowed * allowed[:, None]
         weights = sparse_fit(usable, self._symbols, self._main_tap, 2 * _TAPS)
         # The gain is to be 1, and least squares leaves it a little lower.
@@ -51,12 +52,16 @@ class Equaliser:
         return Taps(np.vstack([rows[:2], rows[2:].conj()]), weights[-2], weights[-1])
 
 
-def _windows(planes: np.ndarray, track: Track, frequency: float, mirror: bool) -> np.ndarray:
+def _windows(
+    planes: np.ndarray, track: Track, frequency: float, positions: np.ndarray, mirror: bool
+) -> np.ndarray:
     """Return the matched filter's output at `TAP_TIMES` around each known symbol."""
     matched = frontend.build_filter(Taps.plain(mirror), frequency, len(planes))
-    halves = []
+    tiles, halves = frontend.tiles_over(-_BACK, positions[-1] + 1 + _AHEAD), []
     for half in (0, 0.5):
         later = Track.steady(track.start + half * track.period, track.period, frequency, track.gain)
         turn = np.complex64(np.exp(-2j * np.pi * frequency * half))
-        halves.append(turn * frontend.read_tiles(planes, matched, later, _TILES))
-    return np.stack(halves, 1).ravel()[_WINDOWS]
+        halves.append(turn * frontend.read_tiles(planes, matched, later, tiles))
+    return np.stack(halves, 1).ravel()[
+        2 * (positions + _BACK) + (2 * TAP_TIMES[:, None]).astype(int)
+    ]

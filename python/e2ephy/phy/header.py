@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2ephy.dsp import frame
 from e2ephy.fec.convolutional import ConvolutionalCode
+from e2ephy.phy import frame
 
 NUMBER_MODULUS = 2**32
 PROBE_MODEL = 0  # the model id of a probe frame
@@ -38,6 +38,7 @@ class Header(NamedTuple):
     kind: Kind
     coded: bool = False
     size: int = 0  # bytes of data
+    format: frame.FrameFormat = frame.VERSION_1
 
     def fields(self) -> bytes:
         """Return the header's bytes, without their checksum."""
@@ -51,8 +52,8 @@ class Header(NamedTuple):
         return frame.qpsk(_CODE.encode(np.unpackbits(data)) ^ _WHITENER)
 
     def known_symbols(self) -> np.ndarray:
-        """Return the symbols at `frame.KNOWN_POSITIONS` in this header's frame."""
-        return frame.known_symbols(self.symbols(), self.number)
+        """Return the symbols at the `known_positions` of this header's frame."""
+        return self.format.known_symbols(self.symbols(), self.number)
 
 
 def read_header(symbols: np.ndarray) -> Header | None:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from e2ephy.dsp import frame, frontend
-from e2ephy.dsp.detection import sightings
-from e2ephy.dsp.lock import Lock, Reception
 from e2ephy.dsp.pulse import check_sps
 from e2ephy.jit import kernel
+from e2ephy.phy import frame, frontend
+from e2ephy.phy.detection import detections
+from e2ephy.phy.lock import Lock, Reception
 
 _BEFORE = frontend.REACH_BACK + 2  # symbols that a frame needs before its first
-_SPAN = _BEFORE + frame.BODY + frontend.REACH_AHEAD + 4  # 4 is room for 700 ppm
+_SPAN = _BEFORE + frame.VERSION_1.body + frontend.REACH_AHEAD + 4  # 4 is room for 700 ppm
 _SLIP = 32  # symbols by which samples lost between two frames can bring the second forward
 _SEARCH = 2048  # symbols searched at once
 _SAME_CARRIER = 0.003  # cycles a symbol
@@ -58,7 +58,7 @@ class Demodulator:
                 reception.idle_symbols = self._searched + start / sps - _BEFORE
                 self._expected, self._searched = reception.intact, 0
                 # After a broken frame the next may come early, so the search resumes inside it.
-                ahead = frame.LENGTH if reception.intact else frame.PREAMBLE
+                ahead = reception.header.format.length if reception.intact else frame.PREAMBLE
                 self._place = first + round((start + ahead * self._lock.period) * 4096) / 4096
                 yield reception
             else:
@@ -70,18 +70,18 @@ class Demodulator:
         sps = self._sps
         searched = window[: (_BEFORE + _SEARCH + frame.PREAMBLE + frontend.REACH_AHEAD) * sps]
         planes = frontend.split_phases(searched, sps, *_level(searched))
-        for sighting in sightings(planes, _BEFORE * sps, _SEARCH):
+        for detection in detections(planes, _BEFORE * sps, _SEARCH):
             old = self._lock
             if (
                 old
-                and old.swapped == sighting.swapped
-                and abs(old.frequency - sighting.frequency) < _SAME_CARRIER
-                and (found := _read(old, window, sighting.start, sps))
+                and old.swapped == detection.swapped
+                and abs(old.frequency - detection.frequency) < _SAME_CARRIER
+                and (found := _read(old, window, detection.start, sps))
             ):
                 return found
-            start = int(sighting.start)
-            lock = Lock(sighting, sps, *_level(window[start : start + frame.BODY * sps]))
-            if found := _read(lock, window, sighting.start, sps):
+            start = int(detection.start)
+            lock = Lock(detection, sps, *_level(window[start : start + frame.VERSION_1.body * sps]))
+            if found := _read(lock, window, detection.start, sps):
                 self._lock = lock
                 return found
         return None

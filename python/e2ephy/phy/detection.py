@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2ephy.dsp import frame, frontend
-from e2ephy.dsp.frontend import Filter, Taps, Track
 from e2ephy.jit import kernel
+from e2ephy.phy import frame, frontend
+from e2ephy.phy.frontend import Filter, Taps, Track
 from e2ephy.simd import WIDTH, load, maximum, spread, store
 
 # Both scores are squared correlation coefficients. Noise gives about 1/64.
@@ -19,7 +19,7 @@ _STEPS = frame.PREAMBLE_SYMBOLS[1:] * frame.PREAMBLE_SYMBOLS[:-1].conj()
 _PREAMBLE_TILES = frontend.tiles_over(0, frame.PREAMBLE)
 
 
-class Sighting(NamedTuple):
+class Detection(NamedTuple):
     """A likely preamble."""
 
     start: float  # the sample of its first symbol
@@ -37,7 +37,7 @@ def _matched_symbols(planes: np.ndarray, start: float, tiles: np.ndarray) -> np.
     return frontend.read_tiles(planes, _matched(sps), Track.steady(start, sps, 0.0), tiles)
 
 
-def sightings(planes: np.ndarray, first: int, symbols: int) -> Iterator[Sighting]:
+def detections(planes: np.ndarray, first: int, symbols: int) -> Iterator[Detection]:
     """Yield, in order, the preambles that start within `symbols` symbols from sample `first`."""
     sps = len(planes)
     tiles = frontend.tiles_over(0, symbols + frame.PREAMBLE)
@@ -46,12 +46,12 @@ def sightings(planes: np.ndarray, first: int, symbols: int) -> Iterator[Sighting
     best = np.maximum(*scores)
     for place in np.flatnonzero(best > _ROUGH_THRESHOLD):
         if best[place] >= best[max(0, place - 12) : place + 13].max():  # an echo is not a frame
-            sighting = _confirm(planes, first + place * sps / 2, bool(scores[:, place].argmax()))
-            if sighting:
-                yield sighting
+            detection = _confirm(planes, first + place * sps / 2, bool(scores[:, place].argmax()))
+            if detection:
+                yield detection
 
 
-def _confirm(planes: np.ndarray, start: float, swapped: bool) -> Sighting | None:
+def _confirm(planes: np.ndarray, start: float, swapped: bool) -> Detection | None:
     """Search time and frequency finely around `start`, adding the symbols coherently."""
     sps = len(planes)
     starts = start + np.arange(-3, 4) * sps / 8
@@ -61,7 +61,7 @@ def _confirm(planes: np.ndarray, start: float, swapped: bool) -> Sighting | None
     row, column = np.unravel_index(power.argmax(), power.shape)
     if not power[row, column] > _FINE_THRESHOLD * frame.PREAMBLE * (abs(seen[row]) ** 2).sum():
         return None
-    return Sighting(float(starts[row]), float(np.fft.fftfreq(_FREQUENCIES)[column]), swapped)
+    return Detection(float(starts[row]), float(np.fft.fftfreq(_FREQUENCIES)[column]), swapped)
 
 
 @kernel

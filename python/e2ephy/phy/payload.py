@@ -6,17 +6,17 @@ from typing import Literal
 
 import numpy as np
 
-from e2ephy.dsp import frame
-from e2ephy.dsp.header import Header
 from e2ephy.fec.convolutional import ConvolutionalCode
 from e2ephy.jit import kernel
+from e2ephy.phy import frame
+from e2ephy.phy.header import Header
 
 Code = Literal["none", "convolutional"]
 
 CHECKSUM_BYTES = 4
 _CODES = {"none": None, "convolutional": ConvolutionalCode()}
 _WHITENER_CYCLE = 251
-_WHITENER = frame.fixed_noise("payload", _WHITENER_CYCLE + 2 * frame.PAYLOAD)
+_WHITENER = frame.fixed_noise("payload", _WHITENER_CYCLE + 2**13)
 
 
 class Layout:

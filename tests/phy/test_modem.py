@@ -6,15 +6,17 @@ from hypothesis import strategies as st
 
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings
-from e2ephy.dsp import frame, pulse
-from e2ephy.dsp.demodulator import Demodulator
-from e2ephy.dsp.header import Header, Kind, read_header
-from e2ephy.dsp.payload import Layout
+from e2ephy.dsp import pulse
 from e2ephy.evaluate.media import ModemMedium
 from e2ephy.evaluate.theory import qam_error_rates
 from e2ephy.link.modem import Receiver, Transmitter
 from e2ephy.link.pdus import PduAssembler, PduQueue
 from e2ephy.model.power import PEAK_CAP
+from e2ephy.phy import frame
+from e2ephy.phy.demodulator import Demodulator
+from e2ephy.phy.header import Header, Kind, read_header
+from e2ephy.phy.modulator import frame_samples
+from e2ephy.phy.payload import Layout
 
 OFFSETS = {"frequency_offset": 0.05, "clock_ppm": 100, "delay_samples": 211.3, "phase_rad": 2.0}
 IQ_FAULTS = {"iq_gain_db": 1, "iq_phase_deg": 5, "iq_skew_samples": 0.3, "dc": 0.2 - 0.1j}
@@ -27,7 +29,14 @@ CAPACITY = 3776  # bytes in a frame of 64-QAM
 seeded = settings(derandomize=True, deadline=None)
 ids = st.integers(0, 2**32 - 1)
 headers = st.builds(
-    Header, ids, ids, ids, st.sampled_from(Kind), st.booleans(), st.integers(0, 8191)
+    Header,
+    ids,
+    ids,
+    ids,
+    st.sampled_from(Kind),
+    st.booleans(),
+    st.integers(0, 8191),
+    st.just(frame.VERSION_1),
 )
 
 
@@ -44,7 +53,10 @@ def test_noise_is_never_a_header():
 @seeded
 @given(st.integers(1, 12), st.integers(1, 8), st.binary(max_size=70), headers, st.integers(0, 31))
 def test_a_payload_round_trips_and_one_wrong_bit_is_caught(bits, length, data, header, wrong):
-    layout, header = Layout(frame.PAYLOAD // length, bits, "none"), header._replace(size=len(data))
+    layout, header = (
+        Layout(frame.VERSION_1.payload // length, bits, "none"),
+        header._replace(size=len(data)),
+    )
     messages = layout.pack(header, data)
     assert layout.unpack_hard(header, messages) == data
     assert layout.unpack_hard(header._replace(run=header.run ^ 1), messages) is None
@@ -53,14 +65,16 @@ def test_a_payload_round_trips_and_one_wrong_bit_is_caught(bits, length, data, h
 
 
 def test_framing_costs_at_most_a_tenth():
-    assert (frame.PAYLOAD - 32) / frame.LENGTH > 0.9  # 32 is the checksum, on BPSK
+    assert (
+        frame.VERSION_1.payload - 32
+    ) / frame.VERSION_1.length > 0.9  # 32 is the checksum, on BPSK
 
 
 @pytest.mark.parametrize("sps", range(2, 9))
 def test_no_symbols_within_the_peak_cap_reach_full_scale(sps):
-    shaper, header = pulse.Shaper(sps), Header(1, 2, 3, Kind.PROBE)
-    one = np.eye(1, frame.PAYLOAD, 60)
-    response = abs(shaper.shape(header, one) - shaper.shape(header, 0 * one))
+    header = Header(1, 2, 3, Kind.PROBE)
+    one = np.eye(1, frame.VERSION_1.payload, 60)
+    response = abs(frame_samples(header, one, sps) - frame_samples(header, 0 * one, sps))
     assert response.max() > pulse.TX_RMS
     assert response.reshape(-1, sps).sum(0).max() * (1.001 * PEAK_CAP) ** 0.5 < 1
 
@@ -114,7 +128,7 @@ def test_ten_megabytes_cross_every_impairment_at_once():
 )
 def test_the_modem_is_close_to_ideal(name, esn0_db, loss_db):
     model, medium = e2ephy.load(name), ModemMedium(ChannelSettings(esn0_db=esn0_db, **OFFSETS), 2)
-    sent = np.random.default_rng(0).integers(model.messages, size=(400, frame.PAYLOAD))
+    sent = np.random.default_rng(0).integers(model.messages, size=(400, frame.VERSION_1.payload))
     received = np.concatenate(medium.send([model.encode(row)[:, 0] for row in sent]))
     assert (
         np.mean(model.decode(received) != sent.ravel())
@@ -131,7 +145,7 @@ def test_frames_are_found_at_3_db():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_cut_costs_at_most_two_frames_and_all_are_counted(seed):
-    rng, frames, size = np.random.default_rng(seed), 60, 2 * frame.LENGTH
+    rng, frames, size = np.random.default_rng(seed), 60, 2 * frame.VERSION_1.length
     data = random_bytes(frames * CAPACITY, seed)
     samples = channel(2, esn0_db=35, **OFFSETS)(modulate(data))
     keep = np.ones(len(samples), bool)
@@ -146,9 +160,12 @@ def test_a_cut_costs_at_most_two_frames_and_all_are_counted(seed):
     assert figures["frames_bad"] + figures["frames_lost"] == frames - sum(arrived)
 
 
-@pytest.mark.parametrize("cut", [1, 2, 137, 2 * frame.LENGTH])
+@pytest.mark.parametrize("cut", [1, 2, 137, 2 * frame.VERSION_1.length])
 def test_a_frame_with_a_cut_is_not_intact_so_it_gives_no_pairs(cut):
-    samples, start = channel(2, esn0_db=25)(modulate(random_bytes(6 * CAPACITY))), 5 * frame.LENGTH
+    samples, start = (
+        channel(2, esn0_db=25)(modulate(random_bytes(6 * CAPACITY))),
+        5 * frame.VERSION_1.length,
+    )
     receptions = Demodulator(2).push(np.delete(samples, np.s_[start : start + cut]))
     assert [r.header.number for r in receptions if not r.intact] == [2]
 
@@ -164,7 +181,7 @@ def test_noise_silence_and_nan_give_no_frames_and_no_harm():
 
 def test_the_receiver_follows_a_channel_that_changes():
     data = random_bytes(20 * CAPACITY)
-    first, second = np.split(modulate(data), [20 * frame.LENGTH])
+    first, second = np.split(modulate(data), [20 * frame.VERSION_1.length])
     changed = channel(2, esn0_db=35, gain_db=-20, echoes=[(1, 0.4j)])(second)
     assert demodulate(np.concatenate([channel(2, esn0_db=35)(first), changed]))[0] == data
 
@@ -225,7 +242,10 @@ def test_packets_arrive_whole_or_not_at_all(packets, capacity, lost):
 
 
 def test_an_idle_frame_is_as_long_as_any_other():
-    assert len(Transmitter(e2ephy.load("qam4"), 3).next_frame(NO_BYTES)[0]) == 3 * frame.LENGTH
+    assert (
+        len(Transmitter(e2ephy.load("qam4"), 3).next_frame(NO_BYTES)[0])
+        == 3 * frame.VERSION_1.length
+    )
 
 
 @settings(seeded, max_examples=150)

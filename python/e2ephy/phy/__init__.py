@@ -1,0 +1,1 @@
+"""The frame formats, and how a frame is made, found and read."""
