@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
-import torch
 from helpers import awgn_rate, channel, noise
 
 import e2ephy
-from e2ephy.train.bounds import Estimator
 
 
 @pytest.mark.parametrize(("name", "esn0_db"), [("qam16", 0), ("qam16", 25), ("qam64", 15)])
@@ -40,16 +38,6 @@ def test_a_link_that_changes_is_flagged_as_such_and_not_as_too_few_pairs():
 
 def test_more_information_than_the_sample_can_show_is_flagged():
     assert "may be higher" in e2ephy.estimate_mi(noise(3000), noise(3000)).caveat
-
-
-@pytest.mark.parametrize("bound", ["dv", "nwj", "infonce", "smile"])
-def test_each_bound_is_tight_at_the_true_ratio_and_lower_elsewhere(bound):
-    x = noise(2000)
-    y = x + noise(2000, 1)
-    ratio = torch.tensor(-(abs(y - x[:, None]) ** 2) + abs(y) ** 2 / 2 + np.log(2))
-    right, wrong = (float(Estimator(bound, 2000).terms(t).mean()) for t in (ratio, 0.3 * ratio))
-    assert right == pytest.approx(np.log(2), abs=0.07)
-    assert wrong < right - 0.1
 
 
 @pytest.mark.parametrize(

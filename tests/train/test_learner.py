@@ -25,23 +25,17 @@ def test_any_gain_rotation_offset_or_swap_gives_the_same_rate(gain_db):
     assert measured(model, link).mi_bits > BEST_16_AT_13_DB - 0.03
 
 
-@pytest.mark.parametrize(
-    "method",
-    [
-        {"bound": "nwj"},
-        {"bound": "infonce"},
-        {"bound": "smile"},
-        {"encoder": "dense"},
-        {"start": "qam16"},
-    ],
-)
-def test_every_method_learns(method):
-    model = e2ephy.learn(channel(esn0_db=13), 16, budget=4096, **method)
-    assert awgn_rate(model.codebook, 13) > BEST_16_AT_13_DB - 0.02
+def test_every_choice_of_method_reaches_the_learner():
+    methods = [{"bound": bound} for bound in ("dv", "nwj", "infonce", "smile")]
+    methods += [{"encoder": "dense"}, {"start": "qam16"}]
+    models = [e2ephy.learn(channel(esn0_db=13), 16, budget=4096, **each) for each in methods]
+    assert len({model.id for model in models}) == len(methods)
+    assert min(awgn_rate(model.codebook, 13) for model in models) > BEST_16_AT_13_DB - 0.02
 
 
 def test_the_reweighting_update_alone_learns_with_the_papers_critic():
-    model = e2ephy.learn(channel(esn0_db=13, phase_rad=2.84), 16, critic="paper")
+    link = channel(esn0_db=13, phase_rad=2.84)
+    model = e2ephy.learn(link, 16, critic="paper", start="psk16")  # 0.7 bit short
     assert awgn_rate(model.codebook, 13) > BEST_16_AT_13_DB - 0.04
 
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from e2ephy.train.critics import Critic
+from e2ephy.train.critics.base import Critic
 from e2ephy.train.draws import Draws
 from e2ephy.train.exponentials import LOG_TINY, exp, log_sum_exp
 from e2ephy.train.optimise import maximise
@@ -86,7 +86,7 @@ class Estimator:
         return torch.lerp(others, own, 1 / self._group)
 
     def _dv(self, t: Tensor) -> Tensor:
-        """Donsker-Varadhan: E[T] - log E[exp T]. As in MINE, a running mean unbiases its slope."""
+        """Donsker-Varadhan: E[T] - log E[exp T]. A running mean unbiases its gradient."""
         each = self._partition(t)
         mean = each.detach().mean()
         self._running = mean if self._running is None else self._running.lerp(mean, 0.05)
@@ -101,13 +101,13 @@ class Estimator:
         return t.diagonal() - log_sum_exp(t, 0) + math.log(len(t))
 
     def _smile(self, t: Tensor) -> Tensor:
-        """SMILE: Donsker-Varadhan with exp T clipped, trained by the Jensen-Shannon slope."""
+        """SMILE: Donsker-Varadhan with exp T clipped, trained by the Jensen-Shannon gradient."""
         clipped = self._partition(t.clamp(-_SMILE_CLIP, _SMILE_CLIP))
         value = t.diagonal() - clipped.mean().log() - (clipped / clipped.mean() - 1)
         softplus = torch.nn.functional.softplus
         apart = softplus(t.clamp(min=LOG_TINY))
-        slope = -softplus(-t.diagonal()) - (apart.sum(0) - apart.diagonal()) / (len(t) - 1)
-        return value.detach() + (slope - slope.detach())
+        gradient = -softplus(-t.diagonal()) - (apart.sum(0) - apart.diagonal()) / (len(t) - 1)
+        return value.detach() + (gradient - gradient.detach())
 
 
 def train_on_bound(

@@ -62,11 +62,8 @@ class Checkpoint:
 
     def _write(self) -> None:
         tensors = {f"round{i}": as_real(np.stack(pair)) for i, pair in enumerate(self.rounds)}
-        facts = {
-            "format": FORMAT,
-            "format_version": str(FORMAT_VERSION),
-            "run": json.dumps(self._run),
-        }
+        facts = {"format": FORMAT, "format_version": str(FORMAT_VERSION)}
+        facts["run"] = json.dumps(self._run)
         write_atomically(self._path, safetensors.numpy.save(tensors, facts))
 
     def remove(self) -> None:

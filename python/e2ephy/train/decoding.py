@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from e2ephy.model.decoder import Decoder
-from e2ephy.train.critics import MixtureCritic
+from e2ephy.train.critics.mixture import MixtureCritic
 from e2ephy.train.draws import Draws
 from e2ephy.train.exponentials import log_sum_exp
 from e2ephy.train.optimise import maximise, training_mode
@@ -43,11 +43,8 @@ def fit_decoder(
     with few samples learns from its neighbours.
     """
     network = copy.deepcopy(start)
-
-    def value() -> Tensor:
-        return -cross_entropy(network, pairs.batch(_BATCH, draws))
-
-    maximise(value, network.trainable(), _STEPS, _RATE)
+    parameters = network.trainable()
+    maximise(lambda: -cross_entropy(network, pairs.batch(_BATCH, draws)), parameters, _STEPS, _RATE)
     with torch.no_grad():
         weights = network.sent(codebook).transpose(0, 1)
     return Decoder(np.ascontiguousarray(weights.cpu().numpy()), scaling.affine)

@@ -36,14 +36,10 @@ class Draws:
         chosen = self.rng.choice(limit, min(count, limit), replace=False, shuffle=False)
         return torch.from_numpy(chosen).to(self.device)
 
-    def layer(self, inputs: int, outputs: int, gain: float = 1.0) -> nn.ParameterList:
-        """Return a dense layer's weights (inputs, outputs) and biases, for `dense`."""
+    def layer(self, inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
+        """Return a dense layer whose weights come from this generator, and not from PyTorch's."""
+        layer = nn.Linear(inputs, outputs, device="meta")
         weights = self.normal(inputs, outputs) * gain / math.sqrt(inputs)
-        return nn.ParameterList([weights, self.normal(outputs) * gain / 2])
-
-
-def dense(layer: nn.ParameterList, x: Tensor) -> Tensor:
-    """Apply a layer from `Draws.layer` to `x` (N, inputs)."""
-    weights, biases = layer._parameters.values()
-    assert weights is not None and biases is not None
-    return torch.addmm(biases, x, weights)
+        layer.weight = nn.Parameter(weights.T.contiguous())
+        layer.bias = nn.Parameter(self.normal(outputs) * gain / 2)
+        return layer

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
-from e2ephy.train.draws import Draws, dense
+from e2ephy.train.draws import Draws
 from e2ephy.train.limits import Limits
 from e2ephy.train.optimise import Adam, maximise
 
@@ -28,15 +28,15 @@ class TableEncoder:
         """Return the codewords (..., M, 2n)."""
         return self._table
 
-    def ascend(self, value: Tensor, distance: float, shake: Tensor | float = 0.0) -> None:
-        """Move each coordinate up `value` by about `distance`, and add `shake`."""
+    def ascend(self, value: Tensor, distance: float, noise: Tensor | float = 0.0) -> None:
+        """Move each coordinate up `value` by about `distance`, and add `noise`."""
         (gradient,) = torch.autograd.grad(value, self._table)
         table = self._table.detach()
         gradient = self._limits.along(gradient.nan_to_num(0, 0, 0), table)
         size = gradient.square().mean((-2, -1), keepdim=True)
         self._size = size if self._size is None else self._size.lerp(size, 0.1)
         self._velocity.lerp_((gradient / (self._size.sqrt() + 1e-12)).clamp(-4, 4), 0.2)
-        self._table = self._limits.apply(table + distance * self._velocity + shake).requires_grad_()
+        self._table = self._limits.apply(table + distance * self._velocity + noise).requires_grad_()
 
 
 class DenseEncoder(nn.Module):
@@ -55,7 +55,7 @@ class DenseEncoder(nn.Module):
         self._adam = Adam(self.parameters())
 
     def _output(self) -> Tensor:
-        return dense(self.last, elu(dense(self.middle, self.embedding)))
+        return self.last(elu(self.middle(self.embedding)))
 
     def codebook(self) -> Tensor:
         """Return the codewords (M, 2n)."""

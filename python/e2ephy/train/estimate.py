@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from e2ephy.errors import E2EError
 from e2ephy.model.model import MAX_LENGTH
 from e2ephy.train.bounds import log_marginals, train_on_bound
-from e2ephy.train.critics import MixtureCritic
+from e2ephy.train.critics.mixture import MixtureCritic
 from e2ephy.train.draws import Draws
 from e2ephy.train.optimise import training_mode
 from e2ephy.train.pairs import NOISE_FLOOR_DB, Pairs, Scaling, finite_rows
@@ -58,13 +58,9 @@ def _as_words(values: ArrayLike, name: str) -> np.ndarray:
     return words.astype(np.complex128)
 
 
-def _fitted(pairs: Pairs, bound: Bound, draws: Draws) -> MixtureCritic:
-    return train_on_bound(regress(pairs, draws), pairs, bound, draws)
-
-
 @torch.no_grad()
 def _log_ratios(critic: MixtureCritic, pairs: Pairs) -> torch.Tensor:
-    return critic.parts(pairs.x).score(pairs.y) - log_marginals(critic, pairs.x, pairs.y)
+    return critic.components(pairs.x).score(pairs.y) - log_marginals(critic, pairs.x, pairs.y)
 
 
 def held_out_estimate(tests: Sequence[tuple[MixtureCritic, Pairs]], dropped: int = 0) -> Estimate:
@@ -96,9 +92,29 @@ def held_out_estimate(tests: Sequence[tuple[MixtureCritic, Pairs]], dropped: int
 def estimate_mi(x: ArrayLike, y: ArrayLike, *, bound: Bound = "dv", seed: int = 0) -> Estimate:
     """Estimate the mutual information between sent words `x` and received words `y`.
 
-    Both are shaped (N,) or (N, n). A critic learns `bound` on each half of the pairs and is scored
-    on the other. Its term in y is set to the best value for the held-out words, at which the
+    A critic s learns `bound` on each half of the pairs and is scored on the other:
+
+        I >= mean over j of log2 [exp s(x_j, y_j) / mean over i of exp s(x_i, y_j)]
+
+    That sets its term in y to the best value for the held-out words, at which the
     Donsker-Varadhan, NWJ and InfoNCE bounds are equal and never exceed the entropy of `x`.
+
+    Args:
+        x: Real or complex, shaped (N,) or (N, n) with n up to 8, at any scale.
+        y: Shaped as `x`, at any scale. A pair with a NaN or an infinity is dropped and counted.
+        bound: "dv", "nwj", "infonce" or "smile".
+        seed: The same seed and pairs give the same estimate.
+
+    Returns:
+        The estimate in bits for each word, its standard error, and any caveat.
+
+    Raises:
+        E2EError: The arrays are not numbers, differ in shape, or hold under 64 n finite pairs.
+
+    Example:
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 4000, 2)).view(complex)
+        >>> round(estimate_mi(x, x + noise / 3**0.5).bits)  # log2(1 + 3)
+        2
     """
     draws = Draws(Design(bound=bound, seed=seed).seed)
     sent, received = _as_words(x, "x"), _as_words(y, "y")
@@ -116,5 +132,5 @@ def estimate_mi(x: ArrayLike, y: ArrayLike, *, bound: Bound = "dv", seed: int = 
     sent = sent - sent.mean(0)
     pairs = Scaling.of(received).pairs(sent / sent.std(), received, draws)
     first, second = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
-    halves = (second, first), (first, second)
-    return held_out_estimate([(_fitted(fit, bound, draws), held) for fit, held in halves], dropped)
+    critics = [train_on_bound(regress(fit, draws), fit, bound, draws) for fit in (second, first)]
+    return held_out_estimate(list(zip(critics, (first, second), strict=True)), dropped)

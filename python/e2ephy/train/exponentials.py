@@ -33,9 +33,9 @@ class _LogSumExp(torch.autograd.Function):
         return total.log().add_(top)
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         terms, total = ctx.saved_tensors
-        return terms * (slope / total), None
+        return terms * (gradient / total), None
 
 
 def log_sum_exp(values: Tensor, dim: int) -> Tensor:

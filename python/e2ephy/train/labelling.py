@@ -21,10 +21,10 @@ def bit_membership(messages: int, device: torch.device) -> Tensor:
     return torch.cat([bits, 1 - bits], 1)
 
 
-def relabellings(codebook: Tensor, resemblance: Tensor, rng: np.random.Generator) -> Tensor:
+def relabellings(codebook: Tensor, confusion: Tensor, rng: np.random.Generator) -> Tensor:
     """Return `codebook` (M, 2n) as it is and with its rows in several good orders, stacked."""
     messages = len(codebook)
-    strength, near = (resemblance + resemblance.T).topk(min(_NEIGHBOURS, messages - 1))
+    strength, near = (confusion + confusion.T).topk(min(_NEIGHBOURS, messages - 1))
     weights = (strength / strength[:, 0].mean().clamp(min=1e-30)).double().cpu().numpy()
     ones = label_bits(messages).sum(1).astype(np.float64)
     points, tries = codebook.cpu().numpy(), min(_TRIES_PER_MESSAGE * messages, _MAX_TRIES)
@@ -35,9 +35,9 @@ def relabellings(codebook: Tensor, resemblance: Tensor, rng: np.random.Generator
     if messages <= 256:
         starts += [(np.arange(messages), 1.0)] * 2
     books = [codebook]
-    for labels, heat in starts:
+    for labels, hottest in starts:
         holder = np.argsort(labels)
-        _anneal(labels.copy(), holder, near.cpu().numpy(), weights, ones, heat, tries, rng)
+        _anneal(labels.copy(), holder, near.cpu().numpy(), weights, ones, hottest, tries, rng)
         books.append(codebook[torch.from_numpy(holder)])
     return torch.stack(books)
 
@@ -62,7 +62,7 @@ def _anneal(
     near: np.ndarray,
     weights: np.ndarray,
     ones: np.ndarray,
-    heat: float,
+    hottest: float,
     tries: int,
     rng: np.random.Generator,
 ) -> None:
@@ -84,7 +84,7 @@ def _anneal(
                     label = labels[near[mover, k]]
                     gained = ones[labels[other] ^ label] - ones[labels[mover] ^ label]
                     change += weights[mover, k] * gained
-        temperature = heat * (1 - attempt / tries)
+        temperature = hottest * (1 - attempt / tries)
         lucky = 0 <= change < 8 * temperature and rng.random() < np.exp(-change / temperature)
         if change < 0 or lucky:
             labels[a], labels[b] = labels[b], labels[a]

@@ -17,7 +17,9 @@ from e2ephy.model.model import Model
 from e2ephy.model.power import PEAK_CAP, backoff_db, limit
 from e2ephy.train import starts
 from e2ephy.train.bounds import Groups, train_on_bound
-from e2ephy.train.critics import Critic, MixtureCritic, PaperCritic
+from e2ephy.train.critics.base import Critic
+from e2ephy.train.critics.mixture import MixtureCritic
+from e2ephy.train.critics.paper import PaperCritic
 from e2ephy.train.decoding import fit_decoder
 from e2ephy.train.draws import Draws
 from e2ephy.train.encoders import as_complex
@@ -83,10 +85,11 @@ class Learner:
         """Return a dither that follows the noise, held near the distance between codewords."""
         spacing = starts.even_spacing(*codebook.shape)
         words = codebook.repeat(max(1, 256 // len(codebook)), 1)
-        parts = critic.parts(words)
-        main = parts.main()
-        moved = critic.parts(words + 0.1 * spacing * self._draws.normal(*words.shape)).centre[main]
-        drop = float(parts.whiten(moved)[main].square().sum(1).mean())
+        mix = critic.components(words)
+        main = mix.main()
+        dithered = words + 0.1 * spacing * self._draws.normal(*words.shape)
+        moved = critic.components(dithered).centre[main]
+        drop = float(mix.whiten(moved)[main].square().sum(1).mean())
         return spacing * float(np.clip(0.1 * math.sqrt(_DITHER_NATS / (drop + 1e-9)), 0.12, 0.5))
 
     def observe(self, x: np.ndarray, y: np.ndarray) -> None:

@@ -29,9 +29,8 @@ class Support:
         place = (symbols.detach() / self._CELL).round().clamp(-self._EDGE, self._EDGE) + self._EDGE
         nearest = self._nearest[place.long().unbind(1)]
         distance = (symbols.detach() - nearest).norm(dim=1, keepdim=True)
-        return symbols.lerp(nearest, 1 - self._CELL / distance.clamp(min=self._CELL)).view_as(
-            codebook
-        )
+        excess = 1 - self._CELL / distance.clamp(min=self._CELL)
+        return symbols.lerp(nearest, excess).view_as(codebook)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from torch import Tensor
 from e2ephy.train.draws import Draws
 from e2ephy.train.exponentials import exp, log_sum_exp
 
-_MOST_PARTS = 6
+_MOST_COMPONENTS = 6
 
 Mixture = tuple[Tensor, Tensor, Tensor]  # shares (K,), centres (K, d), standard deviations (K, d)
 
@@ -21,28 +21,28 @@ def best_mixture(residuals: Tensor, draws: Draws) -> Mixture | None:
     count, width = residuals.shape
     price = (2 * width + 1) * math.log(count) / (2 * count)
     ones = residuals.new_ones
-    best, fit = _expect_and_maximise(residuals, (ones(1), 0 * ones(1, width), ones(1, width)), 1)
-    for parts in range(2, _MOST_PARTS + 1):
+    best, fit = _run_em(residuals, (ones(1), 0 * ones(1, width), ones(1, width)), 1)
+    for components in range(2, _MOST_COMPONENTS + 1):
         shares, centres, scales = best
-        even = ones(parts) / parts
+        even = ones(components) / components
         tail = (
             torch.cat([0.9 * shares, 0.1 * ones(1)]),
             torch.cat([centres, 0 * centres[:1]]),
             torch.cat([0.6 * scales, 2 * scales.amax(0, keepdim=True)]),
         )
         modes = [
-            (even, residuals[draws.indices(count, parts)], 0.5 * ones(parts, width))
+            (even, residuals[draws.indices(count, components)], 0.5 * ones(components, width))
             for _ in range(3)
         ]
-        tried = [_expect_and_maximise(residuals, start, 20) for start in (tail, *modes)]
-        mixture, new_fit = _expect_and_maximise(residuals, max(tried, key=lambda t: t[1])[0], 20)
+        tried = [_run_em(residuals, start, 20) for start in (tail, *modes)]
+        mixture, new_fit = _run_em(residuals, max(tried, key=lambda t: t[1])[0], 20)
         if new_fit < fit + max(price, 0.002):
             break
         best, fit = mixture, new_fit
     return best if len(best[0]) > 1 else None
 
 
-def _expect_and_maximise(points: Tensor, mixture: Mixture, steps: int) -> tuple[Mixture, float]:
+def _run_em(points: Tensor, mixture: Mixture, steps: int) -> tuple[Mixture, float]:
     """Run EM for axis-aligned Gaussians; return them and their mean log likelihood."""
     shares, centres, scales = mixture
     moments = torch.cat([points, points.square()], 1).T.contiguous()

@@ -30,7 +30,7 @@ def cosine(step: int, steps: int) -> float:
 
 
 class Adam:
-    """Adam on one flat vector. `torch.optim` takes seconds to import and is slower by the step."""
+    """Adam on one flat vector. benchmarks/optimiser.py shows what it saves over `torch.optim`."""
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:
         self.parameters = list(parameters)

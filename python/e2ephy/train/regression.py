@@ -1,7 +1,7 @@
 """The mixture critic's starting point, from a regression of y on x.
 
-The critic starts as simple as it can be. It gains its network, or more parts, only when held-out
-pairs show that they help, because every needless parameter costs air time.
+The critic starts as simple as it can be. It gains its network, or more components, only when
+held-out pairs show that they help, because every needless parameter costs air time.
 """
 
 import copy
@@ -10,7 +10,7 @@ import math
 import torch
 from torch import Tensor
 
-from e2ephy.train.critics import MixtureCritic
+from e2ephy.train.critics.mixture import MixtureCritic
 from e2ephy.train.draws import Draws
 from e2ephy.train.modes import best_mixture
 from e2ephy.train.optimise import maximise
@@ -36,53 +36,51 @@ def regress(pairs: Pairs, draws: Draws, previous: MixtureCritic | None = None) -
         gains = (_fit_of(rival, held) - _fit_of(critic, held)).cpu().numpy()
         return rival if gains.mean() > sigmas * standard_error(gains) else critic
 
-    if previous is not None and previous.bent and not few:
+    if previous is not None and previous.nonlinear and not few:
         critic = _refit(previous, pairs, draws, 500, 0.005)
-        return critic if critic.cost > 1 else better(_divided(critic, fit, draws), critic)
+        return critic if critic.cost > 1 else better(_split(critic, fit, draws), critic)
     # Longer words need a longer fit, or the network would win only by having trained for longer.
     length = fit.x.shape[1] // 2
     steps, batch = 60 * length, _BATCH * length
-    critic = straight = _refit(_linear(fit, draws), fit, draws, steps, 0.03 / length, batch)
-    critic = better(_divided(straight, fit, draws), critic)
-    bent, brief = _bent(straight, fit, draws), max(50, len(pairs) // 11)
+    critic = linear = _refit(_linear(fit, draws), fit, draws, steps, 0.03 / length, batch)
+    critic = better(_split(linear, fit, draws), critic)
+    nonlinear, brief = _network(linear, fit, draws), max(50, len(pairs) // 11)
     if few:  # long training may have fitted their noise
-        bent = better(bent, _bent(straight, fit, draws, brief))
-    if better(bent, straight, lenient) is bent:
-        critic = better(better(_divided(bent, fit, draws), bent), critic, lenient)
-        critic = better(_fanned(straight, fit, draws) or critic, critic)
-    if not critic.bent:
+        nonlinear = better(nonlinear, _network(linear, fit, draws, brief))
+    if better(nonlinear, linear, lenient) is nonlinear:
+        critic = better(better(_split(nonlinear, fit, draws), nonlinear), critic, lenient)
+        critic = better(_rotated(linear, fit, draws) or critic, critic)
+    if not critic.nonlinear:
         return _refit(critic, pairs, draws, 100, 0.005, 4 * _BATCH)
     return _refit(critic, pairs, draws, brief // 2, 0.005) if few else critic
 
 
-def _bent(critic: MixtureCritic, pairs: Pairs, draws: Draws, steps: int = 600) -> MixtureCritic:
-    bent = copy.deepcopy(critic)
-    bent.bent = True
-    return _refit(bent, pairs, draws, steps, 0.015)
+def _network(critic: MixtureCritic, pairs: Pairs, draws: Draws, steps: int = 600) -> MixtureCritic:
+    nonlinear = copy.deepcopy(critic)
+    nonlinear.nonlinear = True
+    return _refit(nonlinear, pairs, draws, steps, 0.015)
 
 
-def _fanned(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic | None:
-    """Return a critic whose parts are turned copies of one, if the errors lie along long arcs."""
+def _rotated(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic | None:
+    """Return a critic of rotated copies of one component, if the errors lie along long arcs."""
     with torch.no_grad():
-        centres = critic.parts(pairs.x).centre[0] - critic.linear[-1]
-    expected, seen = (
-        torch.view_as_complex(v.unflatten(1, (-1, 2)))
-        for v in (centres, pairs.y - critic.linear[-1])
-    )
+        centres = critic.components(pairs.x).centre[0] - critic.linear[-1]
+    words = torch.stack([centres, pairs.y - critic.linear[-1]])
+    expected, seen = torch.view_as_complex(words.unflatten(2, (-1, 2)))
     ratio = seen / expected
     outer = ratio[expected.abs() > expected.abs().median()]
     along, across = float(outer.angle().std()), float(outer.abs().std() / ratio.abs().median())
     if not along**2 > across / 2:  # the arc bends by less than its own thickness
         return None
     steps = torch.linspace(-1.9, 1.9, 5, device=centres.device)
-    fanned, ones = copy.deepcopy(critic), centres.new_ones(len(steps), critic.width)
-    fanned.divide((-(steps**2) / 2).softmax(0), 0 * ones, ones / 2, 0.9 * along * steps)
-    return _bent(fanned, pairs, draws)
+    rotated, ones = copy.deepcopy(critic), centres.new_ones(len(steps), critic.width)
+    rotated.split((-(steps**2) / 2).softmax(0), 0 * ones, ones / 2, 0.9 * along * steps)
+    return _network(rotated, pairs, draws)
 
 
 def _fit_of(critic: MixtureCritic, pairs: Pairs) -> Tensor:
     """Return each pair's score, in units that compare between critics."""
-    score = critic.parts(pairs.x).score(pairs.y)
+    score = critic.components(pairs.x).score(pairs.y)
     floor = _SURPRISE_FLOOR - critic.width
     softened = torch.where(score > floor, score, floor - (1 + (floor - score).relu()).log())
     return softened - critic.width * math.log(critic.spread)
@@ -91,9 +89,8 @@ def _fit_of(critic: MixtureCritic, pairs: Pairs) -> Tensor:
 def _refit(
     critic: MixtureCritic, pairs: Pairs, draws: Draws, steps: int, rate: float, batch: int = _BATCH
 ) -> MixtureCritic:
-    maximise(
-        lambda: _fit_of(critic, pairs.batch(batch, draws)).mean(), critic.trainable(), steps, rate
-    )
+    parameters = critic.trainable()
+    maximise(lambda: _fit_of(critic, pairs.batch(batch, draws)).mean(), parameters, steps, rate)
     return critic
 
 
@@ -110,17 +107,17 @@ def _linear(pairs: Pairs, draws: Draws) -> MixtureCritic:
     return MixtureCritic(linear.float(), float((weights * errors).mean().sqrt()), draws)
 
 
-def _divided(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic:
-    """Return a critic with one part for each mode or tail of the residuals, if they have any."""
+def _split(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic:
+    """Return a critic with one component for each mode or tail that the residuals have."""
     sample = pairs.batch(8192, draws)
     with torch.no_grad():
-        parts = critic.parts(sample.x)
-        residuals = parts.whiten(sample.y)[0] * 2**0.5
-        shape = parts.shape[0].mean(0) * 2**0.5 * critic.spread
+        components = critic.components(sample.x)
+        residuals = components.whiten(sample.y)[0] * 2**0.5
+        shape = components.shape[0].mean(0) * 2**0.5 * critic.spread
     mixture = best_mixture(residuals, draws)
     if mixture is None:
         return critic
     shares, centres, scales = mixture
-    divided = copy.deepcopy(critic)
-    divided.divide(shares, torch.linalg.solve(shape, centres.T).T, scales)
-    return _refit(divided, pairs, draws, 400 if critic.bent else 150, 0.008)
+    split = copy.deepcopy(critic)
+    split.split(shares, torch.linalg.solve(shape, centres.T).T, scales)
+    return _refit(split, pairs, draws, 400 if critic.nonlinear else 150, 0.008)

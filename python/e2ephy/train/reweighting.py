@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from e2ephy.train.bounds import Groups
-from e2ephy.train.critics import Critic
+from e2ephy.train.critics.base import Critic
 from e2ephy.train.draws import Draws
 from e2ephy.train.encoders import Encoder
 from e2ephy.train.exponentials import LOG_TINY, exp
@@ -31,7 +31,7 @@ _SAMPLES_PER_MESSAGE = 16
 
 
 @dataclass(frozen=True)
-class Appraisal:
+class RateEstimate:
     """What a set of pairs says about a codebook."""
 
     mass: Tensor  # (M,) the mean of exp T, which is near 1 where probes went
@@ -69,7 +69,7 @@ class Reweighting:
             yield scores, ratio, information.mul_(ratio)
 
     @torch.no_grad()
-    def appraise(self, codebook: Tensor) -> Appraisal:
+    def appraise(self, codebook: Tensor) -> RateEstimate:
         """Estimate the rate of `codebook` (M, 2n) from all the pairs."""
         count, start = len(self._groups.pairs), 0
         by_message, by_pair = codebook.new_zeros(3, len(codebook)), codebook.new_zeros(2, count)
@@ -81,7 +81,7 @@ class Reweighting:
         rate = (total / mass).mean()
         wobble = by_pair[1] - rate * by_pair[0]
         terms_bits = ((rate + wobble - wobble.mean()) / math.log(2)).cpu().double().numpy()
-        return Appraisal(mass / count, total / mass, mass**2 / squares, terms_bits)
+        return RateEstimate(mass / count, total / mass, mass**2 / squares, terms_bits)
 
     def climb(self, encoder: Encoder, steps: int, distance: float, draws: Draws) -> Tensor:
         """Move `encoder` up the rate, by at most about `distance` a step; return its codebook."""
@@ -92,15 +92,15 @@ class Reweighting:
         for step in range(steps):
             rows = draws.indices(len(self._groups.pairs), batch)
             sent = self._critic.sent(encoder.codebook())
-            # The slopes of all tiles gather here, and then pass through the network once.
+            # The gradients of all tiles gather here, and then pass through the network once.
             leaf, pull = sent.detach().requires_grad_(), torch.zeros_like(sent)
             for scores, ratio, weighted in self._weigh(leaf, rows):
                 renewal = min(1, ratio.shape[1] / (128 * messages))
                 mass = mass.lerp(ratio.mean(1), renewal)
                 total = total.lerp(weighted.mean(1), renewal)
-                # The slope of the rate in T[m, j]. The posterior's own slope averages to zero.
-                slope = weighted.addcmul_(ratio, (total / mass)[:, None], value=-1)
-                pull += torch.autograd.grad(scores, leaf, slope)[0] / mass[:, None]
+                # The gradient of the rate in T[m, j]. The posterior's own averages to zero.
+                gradient = weighted.addcmul_(ratio, (total / mass)[:, None], value=-1)
+                pull += torch.autograd.grad(scores, leaf, gradient)[0] / mass[:, None]
             value = (sent * pull).sum() / (messages * len(rows))
             encoder.ascend(value, distance * cosine(step, steps))
         return encoder.codebook().detach()

@@ -105,6 +105,12 @@ def learn(
 ) -> Model:
     """Learn a codebook and its decoder by probing `channel`.
 
+    The codewords c_m maximise an estimate of the mutual information (MI),
+
+        I = log2 M + E[log2 P(m | y)],
+
+    or of the generalised MI (GMI), in which the bits' summed log posteriors replace the message's.
+
     Args:
         channel: Takes words (N, n) complex64 and returns what arrived, in the same shape. A word
             with a NaN counts as lost.
@@ -123,15 +129,23 @@ def learn(
 
     Returns:
         The model. Its `origin` tells the air time spent, why learning stopped, and the back-off.
+
+    Raises:
+        E2EError: A setting is out of range, the budget is too small, the checkpoint is of another
+            run, or `channel` raises, returns another shape, or loses half of its words.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> def channel(x):
+        ...     return 1j * x + rng.normal(0, 0.1, (*x.shape, 2)).view(complex)[..., 0]
+        >>> model = learn(channel, messages=4, budget=512)
+        >>> model.codebook.shape
+        (4, 1)
+        >>> model.decode(channel(model.encode([3, 0, 2]))).tolist()
+        [3, 0, 2]
     """
-    design = Design(
-        messages=messages,
-        length=length,
-        objective=objective,
-        constraint=constraint,
-        seed=seed,
-        **method,
-    )
+    size = {"messages": messages, "length": length}
+    design = Design(objective=objective, constraint=constraint, seed=seed, **size, **method)
     if not isinstance(budget, numbers.Real) or not design.min_pairs * length <= budget < math.inf:
         raise E2EError(
             f"budget is {budget!r}; {messages} messages of length {length} need at least "

@@ -8,15 +8,16 @@ from torch import Tensor
 
 from e2ephy.model.labels import has_bits
 from e2ephy.train import starts
+from e2ephy.train.annealing import Annealing
 from e2ephy.train.bounds import Groups
-from e2ephy.train.critics import Critic, MixtureCritic
+from e2ephy.train.critics.base import Critic
+from e2ephy.train.critics.mixture import MixtureCritic
 from e2ephy.train.draws import Draws
 from e2ephy.train.encoders import DenseEncoder, Encoder, TableEncoder
 from e2ephy.train.labelling import relabellings
 from e2ephy.train.limits import Limits, keep_apart
 from e2ephy.train.reweighting import Reweighting
 from e2ephy.train.settings import Design
-from e2ephy.train.spreading import Spreading
 from e2ephy.train.uncertainty import standard_error
 
 # Ever longer climbs: the steps, and their size as a share of the distance between codewords.
@@ -24,8 +25,8 @@ _CLIMBS = ((20, 0.003), (60, 0.04), (150, 0.1), (500, 0.18))
 _FOLDS = 3
 _TEST_PAIRS = 2**14  # no more folds are tried than it takes to test on this many
 _SETBACK_BITS = 0.001  # a longer climb that is worse by more than this ends the trials
-_MIN_SAMPLES = 8  # effective samples for a codeword, below which its slope is all noise
-_LOYALTY_NATS = 0.002  # a new layout must win by this, since probes went to the old one
+_MIN_SAMPLES = 8  # effective samples for a codeword, below which its gradient is all noise
+_MARGIN_NATS = 0.002  # a new layout must win by this, since probes went to the old one
 _CLOSEST = 0.1  # of the even spacing
 
 
@@ -50,12 +51,12 @@ class Search:
     ) -> None:
         self._design, self._limits, self._draws, self._quick = design, limits, draws, quick
         self._critic, self._groups = critic, groups
-        curved = mixture.bent and (
-            mixture.cost > 1 or mixture.parts(groups.pairs.x[:256]).is_stretched()
+        curved = mixture.nonlinear and (
+            mixture.cost > 1 or mixture.components(groups.pairs.x[:256]).is_stretched()
         )
         small = design.length == 1 and design.messages <= 256
         flanks = curved and small and design.objective == "mi" and not quick
-        self._spreading = Spreading(mixture, limits, draws, flanks)
+        self._annealing = Annealing(mixture, limits, draws, flanks)
         self._spacing = starts.even_spacing(design.messages, 2 * design.length)
         self.rates = Reweighting(critic, groups, design.objective)
 
@@ -67,39 +68,41 @@ class Search:
         elif self._design.objective == "gmi":
             codebook = self._refine(self._bitwise_start(known))
         else:
-            codebook = self._refine(self._spread(known))
+            codebook = self._refine(self._annealed(known))
         return keep_apart(codebook, self._limits, _CLOSEST * self._spacing, self._draws)
 
     def labelled(self, codebook: Tensor) -> Tensor:
         """Return `codebook` with its rows in the best order found for carrying bits."""
         if not has_bits(len(codebook)):
             return codebook
-        books = relabellings(codebook, self._spreading.resemblance(codebook), self._draws.rng)
-        return books[int(self._spreading.values(books, "gmi").argmax())]
+        books = relabellings(codebook, self._annealing.confusion(codebook), self._draws.rng)
+        return books[int(self._annealing.values(books, "gmi").argmax())]
 
     def _scattered(self, count: int) -> Tensor:
         messages, length = self._design.messages, self._design.length
         books = [starts.scattered(messages, length, self._draws.rng) for _ in range(count)]
         return self._draws.words(np.stack(books))
 
-    def _spread(self, known: Tensor | None) -> Tensor:
-        books = self._scattered(self._spreading.affordable(self._design.messages))
-        heats, loyalty = torch.linspace(0.3, 1.5, len(books)), torch.zeros_like(books[:, 0, 0])
+    def _annealed(self, known: Tensor | None) -> Tensor:
+        books = self._scattered(self._annealing.affordable(self._design.messages))
+        temperatures = torch.linspace(0.3, 1.5, len(books))
+        margin = torch.zeros_like(books[:, 0, 0])
         if known is not None:
-            books[0], heats[0], loyalty[0] = known, 0, _LOYALTY_NATS
-        books = self._spreading.anneal(books, heats, "mi")
-        return books[int((self._spreading.values(books, "mi") + loyalty).argmax())]
+            books[0], temperatures[0], margin[0] = known, 0, _MARGIN_NATS
+        books = self._annealing.anneal(books, temperatures, "mi")
+        return books[int((self._annealing.values(books, "mi") + margin).argmax())]
 
     def _bitwise_start(self, known: Tensor | None) -> Tensor:
         """Anneal Gray designs, and `known` or else a labelled symbol-wise one; return the best."""
         messages = self._design.messages
         gray = self._draws.words(np.stack(starts.gray_designs(messages, self._design.length)))
-        other = self.labelled(self._spread(None) if known is None else known)
+        other = self.labelled(self._annealed(None) if known is None else known)
         books = torch.cat([other[None], gray])
-        heats = torch.tensor([0.8, 0.2, 1.2, 1.6][: self._spreading.affordable(messages) // 2])
-        books, heats = books.repeat(len(heats), 1, 1), heats.repeat_interleave(len(books))
-        books = self._spreading.anneal(books, heats, "gmi")
-        best = books[int(self._spreading.values(books, "gmi").argmax())]
+        levels = torch.tensor([0.8, 0.2, 1.2, 1.6][: self._annealing.affordable(messages) // 2])
+        temperatures = levels.repeat_interleave(len(books))
+        books = books.repeat(len(levels), 1, 1)
+        books = self._annealing.anneal(books, temperatures, "gmi")
+        best = books[int(self._annealing.values(books, "gmi").argmax())]
         # In heavy noise the search's own measure is rough, so the pairs have the last word.
         finalists = best, self._limits.apply(gray[0])
         return max(finalists, key=lambda book: self.rates.appraise(book).rate_bits)
@@ -133,9 +136,7 @@ class Search:
         return np.concatenate(terms)
 
     def _climb(self, rates: Reweighting, start: Tensor, climb: tuple[int, float]) -> Tensor:
-        encoder: Encoder = (
-            DenseEncoder(start, self._limits, self._draws)
-            if self._design.encoder == "dense"
-            else TableEncoder(start, self._limits)
-        )
+        encoder: Encoder = TableEncoder(start, self._limits)
+        if self._design.encoder == "dense":
+            encoder = DenseEncoder(start, self._limits, self._draws)
         return rates.climb(encoder, climb[0], climb[1] * self._spacing, self._draws)

@@ -8,7 +8,7 @@ other codeword. It draws no samples, and anneals several codebooks at once.
 import torch
 from torch import Tensor
 
-from e2ephy.train.critics import MixtureCritic, quadratic_features
+from e2ephy.train.critics.mixture import MixtureCritic, quadratic_features
 from e2ephy.train.draws import Draws
 from e2ephy.train.encoders import TableEncoder
 from e2ephy.train.exponentials import exp, log_sum_exp
@@ -21,13 +21,13 @@ from e2ephy.train.starts import even_spacing
 # Between 1/4, the exponent of a pairwise error, and 1/2, that of the overlap of two Gaussians.
 _SHARPNESS = 0.4
 _NEIGHBOUR_NATS = 4.0
-_HEAT = 0.15
+_TEMPERATURE = 0.15
 _STEPS = 300
 _SCORES_PER_STEP = 2**17
 _MAX_SCORES = 2**22
 
 
-class Spreading:
+class Annealing:
     """The search under one critic.
 
     Args:
@@ -49,26 +49,26 @@ class Spreading:
 
     @torch.no_grad()
     def _sharpness(self, codebook: Tensor) -> float:
-        """Soften the critic further where neighbours are so far apart that no slope is left."""
-        parts = self._critic.parts(codebook)
-        main = parts.main()
-        centres = quadratic_features(parts.centre[main, :: max(1, len(codebook) // 256)])
-        best = (parts.weights()[main] @ centres).topk(2, dim=0).values
+        """Soften the critic further where neighbours are so far apart that no gradient is left."""
+        mix = self._critic.components(codebook)
+        main = mix.main()
+        centres = quadratic_features(mix.centre[main, :: max(1, len(codebook) // 256)])
+        best = (mix.weights()[main] @ centres).topk(2, dim=0).values
         gap = float((best[0] - best[1]).quantile(0.75))
         return min(_SHARPNESS, _NEIGHBOUR_NATS / max(gap, 1e-6))
 
     def _scores(self, books: Tensor, sharpness: float, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Return shares (S, P, R) and scores (S, M, P, R) at P test points of each of `rows`."""
-        parts = self._critic.parts(books.flatten(0, 1))
-        shares, points = parts.share.detach().exp(), parts.centre
+        mix = self._critic.components(books.flatten(0, 1))
+        shares, points = mix.share.detach().exp(), mix.centre
         if self._flanks:
             unit = torch.eye(points.shape[2], device=points.device)
-            axes = torch.linalg.solve_triangular(parts.shape, unit, upper=True).permute(3, 0, 1, 2)
+            axes = torch.linalg.solve_triangular(mix.shape, unit, upper=True).permute(3, 0, 1, 2)
             points = torch.cat([points + axes, points - axes]).flatten(0, 1)
             shares, sharpness = shares.repeat(2 * len(axes), 1) / (2 * len(axes)), 1.4 * sharpness
         shares, points, weights = (
             each.unflatten(1, books.shape[:2]).transpose(0, 1)
-            for each in (shares, points, parts.weights(sharpness))
+            for each in (shares, points, mix.weights(sharpness))
         )
         units = weights.flatten(1, 2) @ quadratic_features(points[:, :, rows].flatten(1, 2))
         units = units.view(*weights.shape[:3], -1, len(rows))
@@ -82,8 +82,8 @@ class Spreading:
             right = own - log_sum_exp(scores, 1)
         else:
             bits = bit_membership(books.shape[1], books.device)
-            odds = exp(scores - scores.detach().amax(1, keepdim=True)).flatten(2)
-            ones, zeros = (bits.T @ odds).unflatten(2, shares.shape[1:]).chunk(2, 1)
+            likelihoods = exp(scores - scores.detach().amax(1, keepdim=True)).flatten(2)
+            ones, zeros = (bits.T @ likelihoods).unflatten(2, shares.shape[1:]).chunk(2, 1)
             agreeing = torch.where(bits[rows].T.chunk(2)[0][:, None] > 0, ones, zeros)
             right = (agreeing / (ones + zeros)).log().sum(1)
         return (shares * right).sum((1, 2))
@@ -94,11 +94,11 @@ class Spreading:
     def _all_rows(self, books: Tensor) -> tuple[Tensor, ...]:
         return torch.arange(books.shape[1], device=books.device).split(self._row_count(books))
 
-    def anneal(self, books: Tensor, heats: Tensor, objective: Objective) -> Tensor:
-        """Return `books` (S, M, 2n) after each is shaken by its heat (S,), near 1, and cooled."""
+    def anneal(self, books: Tensor, temperatures: Tensor, objective: Objective) -> Tensor:
+        """Return `books` (S, M, 2n) cooled from their `temperatures` (S,), which are near 1."""
         _, messages, width = books.shape
         spacing = even_spacing(messages, width)
-        shake = _HEAT * spacing * heats.to(books)[:, None, None]
+        noise = _TEMPERATURE * spacing * temperatures.to(books)[:, None, None]
         table = TableEncoder(books, self._limits)
         for step in range(_STEPS):
             books = table.codebook()
@@ -108,7 +108,7 @@ class Spreading:
             table.ascend(
                 self._value(books, objective, sharpness, rows).sum(),
                 0.4 * spacing * cosine(step, _STEPS),
-                max(0, 1 - 1.25 * step / _STEPS) * shake * self._draws.normal(*books.shape),
+                max(0, 1 - 1.25 * step / _STEPS) * noise * self._draws.normal(*books.shape),
             )
         return table.codebook().detach()
 
@@ -120,7 +120,7 @@ class Spreading:
         return torch.stack(each).sum(0) / books.shape[1]
 
     @torch.no_grad()
-    def resemblance(self, codebook: Tensor) -> Tensor:
+    def confusion(self, codebook: Tensor) -> Tensor:
         """Return (M, M): how much each codeword is taken for each other one."""
         books, sharpness = codebook[None], self._sharpness(codebook)
         tiles = (self._scores(books, sharpness, rows) for rows in self._all_rows(books))

@@ -1,18 +1,16 @@
-"""Critics: networks that score how well a received word y goes with a sent word x."""
+"""The default critic: a mixture of quadratic forms in y, whose coefficients depend on x."""
 
-from abc import ABC, abstractmethod
 from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import relu, silu
+from torch.nn.functional import silu
 
 from e2ephy.model import kernels
-from e2ephy.train.draws import Draws, dense
+from e2ephy.train.critics.base import Critic
+from e2ephy.train.draws import Draws
 from e2ephy.train.exponentials import log_sum_exp
-
-_TILE = 2**17  # values to hold at once, so that they stay in the processor's cache
 
 
 @cache
@@ -28,52 +26,7 @@ def quadratic_features(y: Tensor) -> Tensor:
     return torch.cat([torch.ones_like(z[..., :1, :]), z, *products], -2)
 
 
-class Critic(nn.Module, ABC):
-    """A score s(x, y). Less a term in y alone, a trained one is log p(y|x) / p(y).
-
-    It comes in three steps, so that the work on each word is done once however many it meets.
-    """
-
-    @property
-    @abstractmethod
-    def cost(self) -> int:
-        """How many values are held for each pair that is scored."""
-
-    @abstractmethod
-    def trainable(self) -> list[Tensor]:
-        """Return the parameters that training moves."""
-
-    @abstractmethod
-    def sent(self, x: Tensor) -> Tensor:
-        """Return the features of sent words (I, 2n), shaped (K, I, F)."""
-
-    @abstractmethod
-    def received(self, y: Tensor) -> Tensor:
-        """Return the features of received words (J, 2n), shaped (F, J)."""
-
-    @abstractmethod
-    def join(self, sent: Tensor, received: Tensor) -> Tensor:
-        """Return the scores (I, J) from the two kinds of features."""
-
-    def scores(self, x: Tensor, y: Tensor) -> Tensor:
-        """Return the score of every `x` (I, 2n) with every `y` (J, 2n), shaped (I, J)."""
-        return self.join(self.sent(x), self.received(y))
-
-    def tile(self, words: int) -> int:
-        """Return how many received words to score at once against so many sent `words`."""
-        return max(128, _TILE // (words * self.cost))
-
-    def log_mean(self, x: Tensor, shares: Tensor, y: Tensor) -> Tensor:
-        """Return the log of the mean of exp s over `x`, weighted by `shares`, for each `y`."""
-        # Results go straight into one tensor: many small ones would pin the large ones' memory.
-        sent, out, step = self.sent(x), y.new_empty(len(y)), self.tile(len(x))
-        for words, result in zip(y.split(step), out.split(step), strict=True):
-            scores = self.join(sent, self.received(words))
-            result[:] = log_sum_exp(scores + shares.log()[:, None], 0)
-        return out
-
-
-class Parts(NamedTuple):
+class Components(NamedTuple):
     """The K quadratic forms `height - |shape (y - centre)|^2` for each of N sent words."""
 
     share: Tensor  # (K, N), the log of each form's part in the whole
@@ -111,7 +64,7 @@ class Parts(NamedTuple):
 class MixtureCritic(Critic):
     """s(x, y) = log sum over k of exp(b_k(x) - |A_k(x) (y - f_k(x))|^2).
 
-    Each part is a dot product of features of x and of y, so all pairs cost one matrix product.
+    Each component is a dot product of features of x and of y, so all pairs cost one matrix product.
     f is a linear map plus a network that starts at zero, and the same network bends A and b.
     `b_k` includes log det A_k, which keeps scores comparable between sent words.
 
@@ -130,42 +83,42 @@ class MixtureCritic(Critic):
         self._above = torch.zeros(len(rows), width * width, device=linear.device)
         self._above[torch.arange(len(rows)), rows * width + columns] = 1
         self._identity = torch.eye(width, device=linear.device)
-        # Outputs for each part: its share, its centre, log diag A, and the rest of A.
+        # Outputs for each component: its share, its centre, log diag A, and the rest of A.
         self._sizes = [1, width, width, len(rows)]
         self.bias = nn.Parameter(linear.new_zeros(1, 1, sum(self._sizes)))
         self.shared = nn.Parameter(linear.new_zeros(hidden, sum(self._sizes)))
         self.own = nn.Parameter(linear.new_zeros(1, hidden, sum(self._sizes)))
-        self.slope = nn.Parameter(linear.new_zeros(1, width, width))
-        self.bent = False
+        self.correction = nn.Parameter(linear.new_zeros(1, width, width))
+        self.nonlinear = False
 
     @property
     def cost(self) -> int:
-        """K, the number of parts."""
+        """K, the number of components."""
         return len(self.bias)
 
     def trainable(self) -> list[Tensor]:
-        """Return the parameters in use: until the critic is `bent`, the network is left out."""
-        if not self.bent:
-            return [self.bias, self.slope]
+        """Return the parameters in use: the network only if the critic is `nonlinear`."""
+        if not self.nonlinear:
+            return [self.bias, self.correction]
         return [p for p in self.parameters() if self.cost > 1 or p is not self.own]
 
-    def parts(self, x: Tensor) -> Parts:
+    def components(self, x: Tensor) -> Components:
         """Return the quadratic forms for sent words `x` (N, 2n)."""
         out: Tensor = self.bias
-        if self.bent:
-            hidden = silu(dense(self.second, silu(dense(self.first, x))))
+        if self.nonlinear:
+            hidden = silu(self.second(silu(self.first(x))))
             last = self.shared + self.own / 4 if self.cost > 1 else self.shared
             out = out + hidden @ (last / 2)
         share, offset, log_diagonal, above = out.split(self._sizes, -1)
         log_diagonal = log_diagonal.clamp(-12, 8)
         unit = self._identity + (above @ self._above).unflatten(-1, self._identity.shape)
         shape = unit * (log_diagonal.exp() * (0.5**0.5 / self.spread))[..., None]
-        line = x @ (self.linear[:-1] + self.spread * self.slope) + self.linear[-1]
+        line = x @ (self.linear[:-1] + self.spread * self.correction) + self.linear[-1]
         share = share[..., 0].log_softmax(0).expand(-1, len(x))
-        return Parts(share, share + log_diagonal.sum(-1), line + self.spread * offset, shape)
+        return Components(share, share + log_diagonal.sum(-1), line + self.spread * offset, shape)
 
     def sent(self, x: Tensor) -> Tensor:
-        return self.parts(x).weights()
+        return self.components(x).weights()
 
     def received(self, y: Tensor) -> Tensor:
         return quadratic_features(y)
@@ -181,52 +134,23 @@ class MixtureCritic(Critic):
         arrays = (each.cpu().contiguous().numpy() for each in (y, unscaled, weights))
         return torch.from_numpy(kernels.log_totals(*arrays)).to(y.device)
 
-    def divide(
-        self, shares: Tensor, centres: Tensor, scales: Tensor, turns: Tensor | None = None
+    def split(
+        self, shares: Tensor, centres: Tensor, scales: Tensor, rotations_rad: Tensor | None = None
     ) -> None:
-        """Turn the single part into K, given in the units of its whitened residuals.
+        """Turn the single component into K, given in the units of its whitened residuals.
 
         Args:
             shares: (K,), summing to 1.
             centres: (K, 2n) offsets, in the units of `spread`.
-            scales: (K, 2n) factors on the part's width.
-            turns: (K,) angles in radians by which each part's linear map is rotated.
+            scales: (K, 2n) factors on the component's width.
+            rotations_rad: (K,) angles in radians by which each component's linear map is rotated.
         """
         nothing = centres.new_zeros(len(shares), self._sizes[3])
         change = torch.cat([shares.log()[:, None], centres, -scales.log(), nothing], 1)
         self.bias = nn.Parameter(self.bias.detach() + change[:, None])
         self.own = nn.Parameter(self.own.new_zeros(len(shares), *self.own.shape[1:]))
-        angles = (0 * shares if turns is None else turns)[:, None, None]
-        rows = (self.linear[:-1] / self.spread + self.slope.detach()[0]).unflatten(0, (-1, 2))
+        angles = (0 * shares if rotations_rad is None else rotations_rad)[:, None, None]
+        rows = (self.linear[:-1] / self.spread + self.correction.detach()[0]).unflatten(0, (-1, 2))
         quarter = torch.stack([rows[:, 1], -rows[:, 0]], 1).flatten(0, 1)
-        self.slope = nn.Parameter(
-            self.slope.detach() + (angles.cos() - 1) * rows.flatten(0, 1) + angles.sin() * quarter
-        )
-
-
-class PaperCritic(Critic):
-    """The critic of Fritschek, Schaefer and Wunder: [x, y] through two ReLU layers to a score."""
-
-    def __init__(self, width: int, hidden: int, draws: Draws) -> None:
-        super().__init__()
-        self._hidden = hidden
-        self.of_x, self.of_y = draws.layer(width, hidden), draws.layer(width, hidden)
-        self.middle, self.last = draws.layer(hidden, hidden), draws.layer(hidden, 1, 0.1)
-
-    @property
-    def cost(self) -> int:
-        return self._hidden
-
-    def trainable(self) -> list[Tensor]:
-        return list(self.parameters())
-
-    def sent(self, x: Tensor) -> Tensor:
-        return dense(self.of_x, x)[None]
-
-    def received(self, y: Tensor) -> Tensor:
-        return dense(self.of_y, y).T
-
-    def join(self, sent: Tensor, received: Tensor) -> Tensor:
-        first = relu(sent[0, :, None] + received.T).flatten(0, 1)
-        scores = dense(self.last, relu(dense(self.middle, first)))
-        return 4 * scores.view(sent.shape[1], received.shape[1])
+        rotation = (angles.cos() - 1) * rows.flatten(0, 1) + angles.sin() * quarter
+        self.correction = nn.Parameter(self.correction.detach() + rotation)

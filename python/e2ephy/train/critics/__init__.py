@@ -1,0 +1,1 @@
+"""Critics: networks that score how well a received word y goes with a sent word x."""
