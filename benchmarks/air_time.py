@@ -18,7 +18,7 @@ from known_channels import CASES, exact_rate
 from learner import best_rate
 
 import e2ephy
-from e2ephy.evaluate.figures import panels
+from e2ephy.report.figures import panels
 
 NAMES = ("awgn16", "amplifier64", "phase_noise64")
 SEEDS, TUNING_SEED, TARGET_BITS = range(5), 99, 0.02

@@ -9,13 +9,13 @@ import torch
 from known_channels import KnownChannel, exact_rate, information_bits
 from torch import Tensor, nn
 
+from e2ephy.learner import starts
+from e2ephy.learner.draws import Draws
+from e2ephy.learner.encoders import DenseEncoder, TableEncoder, as_complex
+from e2ephy.learner.limits import Limits
+from e2ephy.learner.optimise import Adam, cosine, maximise
+from e2ephy.learner.probing import first_probes
 from e2ephy.model.power import at_unit_power
-from e2ephy.train import starts
-from e2ephy.train.draws import Draws
-from e2ephy.train.encoders import DenseEncoder, TableEncoder, as_complex
-from e2ephy.train.limits import Limits
-from e2ephy.train.optimise import Adam, cosine, maximise
-from e2ephy.train.probing import first_probes
 
 Channel = Callable[[np.ndarray], np.ndarray]
 

@@ -13,7 +13,7 @@ import time
 
 import harness
 
-from e2ephy.cli.processes import GR_E2E, child
+from e2ephy.demo.processes import GR_E2E, child
 
 Run = str | tuple[str, str]  # a command's arguments, or a label and Python code
 
@@ -41,7 +41,7 @@ graph.connect(data, sender, blocks.throttle(8, 1e6), air, e2e.receiver(endpoint=
 signal.signal(signal.SIGINT, lambda *_: graph.stop())
 graph.run()
 """
-IMPORTS = "import e2ephy.train.offline, e2ephy.recording.diagnosis, e2ephy.recording.pairs"
+IMPORTS = "import e2ephy.trainer.offline, e2ephy.recording.diagnosis, e2ephy.recording.pairs"
 BLOCK = "from gnuradio import e2e; e2e.{}()"
 COLD = "import os; os.environ['NUMBA_CACHE_DIR'] = 'cold{}'; "
 MODEL = (

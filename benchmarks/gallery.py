@@ -11,9 +11,9 @@ from known_channels import KnownChannel, phase_noise, rapp, tone
 
 import e2ephy
 from e2ephy.channels.settings import channel_settings
-from e2ephy.evaluate.constellations import principal_plane
-from e2ephy.evaluate.figures import COLOURS, panels
 from e2ephy.model.decoder import as_real
+from e2ephy.report.constellations import principal_plane
+from e2ephy.report.figures import COLOURS, panels
 from e2ephy.studies.baselines import suitable
 from e2ephy.studies.rig import Method
 from e2ephy.studies.study import learn_for_target

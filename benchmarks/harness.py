@@ -52,7 +52,7 @@ def header(cells: Sequence[str]) -> None:
 
 def save_picture(figure: Any, name: str) -> None:
     """Write a figure for the docs."""
-    from e2ephy.evaluate.figures import render
+    from e2ephy.report.figures import render
 
     PICTURES.mkdir(parents=True, exist_ok=True)
     (PICTURES / name).write_bytes(render(figure))

@@ -7,8 +7,8 @@ import harness
 import torch
 from torch import nn
 
-from e2ephy.train.exponentials import log_sum_exp
-from e2ephy.train.optimise import Adam
+from e2ephy.learner.exponentials import log_sum_exp
+from e2ephy.learner.optimise import Adam
 
 
 def microseconds(step: Callable[[], object], steps: int = 1000) -> float:

@@ -10,11 +10,11 @@ from baselines import autoencoder, mlp
 from known_channels import KnownChannel, exact_rate
 
 import e2ephy
-from e2ephy.evaluate.figures import panels
-from e2ephy.evaluate.theory import qam_error_rates
+from e2ephy.learner.draws import Draws
+from e2ephy.learner.optimise import Adam
+from e2ephy.measure.theory import qam_error_rates
 from e2ephy.model.classical import with_nearest_point_decoder
-from e2ephy.train.draws import Draws
-from e2ephy.train.optimise import Adam
+from e2ephy.report.figures import panels
 
 CHANNEL = KnownChannel(7 + 10 * math.log10(4))  # the first paper's: Eb/N0 7 dB, 16 messages
 BATCHES = (16, 32, 64, 128, 256, 512)

@@ -10,8 +10,8 @@ _HOMES = {
     "E2EError": "errors",
     "Model": "model.model",
     "compare": "studies.comparison",
-    "estimate_mi": "train.estimate",
-    "learn": "train.schedule",
+    "estimate_mi": "learner.estimate",
+    "learn": "learner.schedule",
     "load": "loading",
 }
 __all__ = ["E2EError", "Model", "compare", "estimate_mi", "learn", "load"]

@@ -9,11 +9,11 @@ import zmq
 from helpers import PlainLink, channel, collector_thread, noise, turned, wait_for
 
 import e2ephy
+from e2ephy.learner.checkpoint import read_checkpoint
 from e2ephy.model.classical import with_nearest_point_decoder
-from e2ephy.train.adoption import judge
-from e2ephy.train.bench import Bench
-from e2ephy.train.checkpoint import read_checkpoint
-from e2ephy.train.live import LiveSettings, LiveTrainer
+from e2ephy.trainer.adoption import judge
+from e2ephy.trainer.bench import Bench
+from e2ephy.trainer.live import LiveSettings, LiveTrainer
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
 from e2ephy.transport.keys import create_keys
@@ -145,7 +145,7 @@ def test_a_restarted_trainer_finishes_its_run_though_the_link_now_measures_other
     settings = LiveSettings(budget=10_752, checkpoint=tmp_path / "run")
     with PlainLink(address, **HARSH) as plain, LinkClient(address, "trainer", 60) as link:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr("e2ephy.train.learner.Learner.improve", killed)
+            patch.setattr("e2ephy.learner.learner.Learner.improve", killed)
             LiveTrainer(link, {}, settings).improve()
         assert read_checkpoint(tmp_path / "run")[0]["objective"] == "gmi"
         plain.channel = channel(2, esn0_db=22, phase_noise_rad=0.09)  # under 1% errors: "mi"

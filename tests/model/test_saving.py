@@ -10,8 +10,8 @@ from scipy.io import loadmat
 import e2ephy
 from e2ephy.cli.export import export
 from e2ephy.cli.output import save_keeping_old
-from e2ephy.evaluate.figures import panels, render
 from e2ephy.recording.export import exported
+from e2ephy.report.figures import panels, render
 
 
 def contents(folder):

@@ -3,11 +3,11 @@ import pytest
 from helpers import channel
 
 import e2ephy
+from e2ephy.learner.decoding import train_decoder
 from e2ephy.model.decoder import Decoder
 from e2ephy.model.labels import label_bits
 from e2ephy.model.noise import NoiseTracker
 from e2ephy.model.scoring import noise_hint, score
-from e2ephy.train.decoding import train_decoder
 
 TONE = {"interferer_db": -14, "interferer_frequency": 0.5}  # what `learned` learned with
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.dsp import pulse
-from e2ephy.evaluate.media import ModemMedium
-from e2ephy.evaluate.theory import qam_error_rates
 from e2ephy.link.modem import Receiver, Transmitter
 from e2ephy.link.pdus import PduAssembler, PduQueue
+from e2ephy.measure.media import ModemMedium
+from e2ephy.measure.theory import qam_error_rates
 from e2ephy.model.power import PEAK_CAP
 from e2ephy.phy import frame
 from e2ephy.phy.demodulator import Demodulator

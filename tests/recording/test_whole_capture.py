@@ -8,8 +8,9 @@ from scipy.signal import firwin
 
 import e2ephy
 from e2ephy.cli.inspect_link import inspect_link
+from e2ephy.learner.settings import Design
+from e2ephy.measure.recorded import score_recording
 from e2ephy.phy import frame
-from e2ephy.evaluate.recorded import score_recording
 from e2ephy.recording import probes
 from e2ephy.recording.alignment import align
 from e2ephy.recording.columns import Column
@@ -18,8 +19,7 @@ from e2ephy.recording.equalising import Equaliser
 from e2ephy.recording.excerpts import MAX_PAIRS
 from e2ephy.recording.pairs import Capture, read_capture
 from e2ephy.recording.recorder import PairRecorder
-from e2ephy.train.offline import forecast, learn_offline, prepare
-from e2ephy.train.settings import Design
+from e2ephy.trainer.offline import forecast, learn_offline, prepare
 
 WIDE = waveform(32_768, 4)
 HARD = WIDE / (1 + (abs(WIDE) / 0.8) ** 4) ** 0.25

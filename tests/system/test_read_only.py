@@ -8,7 +8,7 @@ import pytest
 from helpers import python
 
 _KERNEL = """
-from e2ephy.jit import kernel
+from e2ephy.kernels.jit import kernel
 
 @kernel
 def double(x):
@@ -59,7 +59,7 @@ def test_a_shared_folder_is_not_trusted_with_machine_code(homeless, monkeypatch)
 def test_plots_and_flowgraphs_need_no_home(homeless):
     pytest.importorskip("gnuradio.gr")
     result = python(
-        "import os, e2ephy.evaluate.plots\n"
+        "import os, e2ephy.report.plots\n"
         "from gnuradio import blocks, e2e, gr\n"
         "graph, sink = gr.top_block(), blocks.vector_sink_c()\n"
         "graph.connect(blocks.vector_source_b([1]), e2e.encoder('bpsk'), sink)\n"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from e2ephy.dsp.phasors import phasors
-from e2ephy.jit import kernel
+from e2ephy.kernels.jit import kernel
 
 
 @kernel

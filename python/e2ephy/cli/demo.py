@@ -43,8 +43,8 @@ def demo(
     It runs the collector, the trainer and a flowgraph as separate processes, with no radio.
     """
     from e2ephy.channels.settings import ChannelSettings
-    from e2ephy.cli.demo_run import run_demo
-    from e2ephy.cli.processes import gnuradio_version
+    from e2ephy.demo.processes import gnuradio_version
+    from e2ephy.demo.run import run_demo
     from e2ephy.transport.address import Address
 
     ChannelSettings(**channel | {"saturation": channel["saturation"] or None})
@@ -55,7 +55,7 @@ def demo(
     prepare_output(out / "report.html")
     result = run_demo(endpoint, channel)
 
-    from e2ephy.cli.demo_report import report, verdict
+    from e2ephy.demo.report import report, verdict
 
     model, page, summary = out / "model.safetensors", out / "report.html", result.summary()
     save_keeping_old(model, result.learned.model.to_bytes())

@@ -10,7 +10,7 @@ import click
 
 from e2ephy.cli.options import json_option
 from e2ephy.cli.output import print_json
-from e2ephy.cli.processes import gnuradio_version, last_line, run_python
+from e2ephy.demo.processes import gnuradio_version, last_line, run_python
 from e2ephy.errors import E2EError
 
 _LOOPBACK = """

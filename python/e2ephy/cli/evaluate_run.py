@@ -93,7 +93,7 @@ def on_channel(models: tuple[str, ...], out: Path | None, given: dict[str, Any])
 
 def on_recording(models: tuple[str, ...], sent: str | None, received: str | None) -> Findings:
     """Score each of `models` on a recording of its own codewords."""
-    from e2ephy.evaluate.recorded import score_recording  # SciPy's FFT and linear algebra
+    from e2ephy.measure.recorded import score_recording  # SciPy's FFT and linear algebra
     from e2ephy.recording.pairs import read_capture
 
     if not (sent and received):

@@ -17,7 +17,7 @@ from e2ephy.errors import E2EError
 @click.option("--compile", "into", type=FOLDER, help="Compile FLOWGRAPHS into this folder.")
 def grc(flowgraphs: tuple[Path, ...], examples: Path | None, into: Path | None) -> None:
     """Open Companion with the gr-e2e blocks, or compile flowgraphs."""
-    from e2ephy.cli import processes
+    from e2ephy.demo import processes
 
     if missing := [path for path in flowgraphs if not path.is_file()]:
         raise E2EError(

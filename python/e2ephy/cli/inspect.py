@@ -42,7 +42,7 @@ def inspect(
     if (sent is None) != (received is None) or (file is None) == (sent is None):
         raise E2EError("give either one FILE, or both --sent and --received")
     if plot:
-        from e2ephy.evaluate.figures import check_format
+        from e2ephy.report.figures import check_format
 
         check_format(plot)
         prepare_output(plot)

@@ -6,8 +6,8 @@ from typing import Any
 
 from e2ephy.cli.output import save_keeping_old
 from e2ephy.errors import E2EError
-from e2ephy.evaluate.geometry import describe
 from e2ephy.loading import load
+from e2ephy.measure.geometry import describe
 from e2ephy.model.labels import has_bits
 from e2ephy.model.model import MAX_MESSAGES, Model
 from e2ephy.recording.columns import Contents
@@ -56,8 +56,8 @@ def inspect_file(file: str, plot: Path | None) -> dict[str, Any]:
         signals = [signal.name for signal in opened.signals()]
         return {"series": series, "iq_signals": signals, **opened.facts}
     if plot:
-        from e2ephy.evaluate.constellations import constellations
-        from e2ephy.evaluate.figures import render
+        from e2ephy.report.constellations import constellations
+        from e2ephy.report.figures import render
 
         save_keeping_old(plot, render(constellations({opened.name: opened}), plot.suffix))
     return describe(opened)

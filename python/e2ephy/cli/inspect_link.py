@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from e2ephy.cli.output import save_keeping_old
+from e2ephy.learner.settings import Design
 from e2ephy.recording.diagnosis import diagnose
 from e2ephy.recording.equalising import Equaliser
 from e2ephy.recording.pairs import read_capture
-from e2ephy.train.settings import Design
 
 _WORTHWHILE_BITS = 0.03
 
@@ -29,7 +29,7 @@ def inspect_link(
         facts["frequency_offset_hz"] = pairs.frequency_offset * capture.sample_rate
     pairs, equalised = pairs[pairs.inner], equalised[pairs.inner]
     if plot:
-        from e2ephy.evaluate import figures, plots
+        from e2ephy.report import figures, plots
 
         drawn = plots.link(pairs.x, pairs.y, equalised, diagnosis.curve)
         save_keeping_old(plot, figures.render(drawn, plot.suffix))
@@ -41,7 +41,7 @@ def _prospects(
     x: np.ndarray, y: np.ndarray, design: Design, design_snr_db: float | None
 ) -> tuple[dict[str, Any], str]:
     """Return the MI and the likely gain from learning, and what they mean for the user."""
-    from e2ephy.train.offline import fixed_points, forecast  # PyTorch, once the files are good
+    from e2ephy.trainer.offline import fixed_points, forecast  # PyTorch, once the files are good
 
     mi, gain = forecast(x, y, design, design_snr_db)
     facts = {"mi_bits": mi.bits, "mi_stderr": mi.stderr, "mi_caveat": mi.caveat}

@@ -46,12 +46,12 @@ def probe(
     """
     import numpy as np
 
+    from e2ephy.learner.probing import probes_for_a_file
     from e2ephy.loading import load
     from e2ephy.phy.frame import VERSION_1
     from e2ephy.recording import sigmf_files
     from e2ephy.recording.probes import probe_waveform
     from e2ephy.recording.readers.wav import wav_bytes
-    from e2ephy.train.probing import probes_for_a_file
 
     suffix = out.suffix.lower()
     if suffix not in (".cf32", ".ci16", ".wav", ".sigmf-data", ".sigmf-meta"):

@@ -47,10 +47,10 @@ def study(out: Path, workers: int | None, dask: str | None, as_json: bool, **giv
     command again to finish a study that was cut short.
     """
     from e2ephy.channels.settings import channel_settings
+    from e2ephy.learner.settings import Design
     from e2ephy.studies.rig import Method
     from e2ephy.studies.study import Job, run_study
     from e2ephy.studies.tables import as_csv
-    from e2ephy.train.settings import Design
 
     channels = {name: channel_settings(name) for name in given["channels"]}
     seeds = range(given["seed"], given["seed"] + given["seeds"])

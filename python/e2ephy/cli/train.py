@@ -85,7 +85,7 @@ def train(
     On a live link it publishes each model that beats the one in use, and runs until Ctrl-C. For
     files, see 'gr-e2e inspect --help'.
     """
-    from e2ephy.train.settings import Design
+    from e2ephy.learner.settings import Design
 
     if len(sent) != len(received):
         raise E2EError(

@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from e2ephy.cli.output import print_json, save_keeping_old
+from e2ephy.learner.settings import Design
 from e2ephy.loading import load
 from e2ephy.model.model import Model
 from e2ephy.recording.pairs import read_capture
-from e2ephy.train.settings import Design
 
 _log = logging.getLogger("e2ephy")
 
@@ -29,7 +29,7 @@ def train_from_files(
         counts = len(pairs.x), drawn, pairs.dropped
         _log.info("%s: %d pairs%s; %d dropped as not finite.", capture.name, *counts)
 
-    from e2ephy.train.offline import learn_offline, prepare  # PyTorch, once the files are good
+    from e2ephy.trainer.offline import learn_offline, prepare  # PyTorch, once the files are good
 
     data = prepare(captures, values["holdout"], snr_db, design.seed)
     origin = {"recordings": [capture.name for capture in captures], "design_snr_db": snr_db}

@@ -19,7 +19,7 @@ def train_live(
     """Improve the link, given fields of `Design` and the other options."""
     address = Address.parse(values["endpoint"], values["keys"])
 
-    from e2ephy.train.live import LiveSettings, LiveTrainer, Outcome  # PyTorch
+    from e2ephy.trainer.live import LiveSettings, LiveTrainer, Outcome  # PyTorch
 
     settings = LiveSettings(**{name: values[name] for name in LiveSettings.model_fields})
 

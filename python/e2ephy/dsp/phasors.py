@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from e2ephy.jit import kernel
-from e2ephy.simd import WIDTH, cos_sin, load, store_complex
+from e2ephy.kernels.jit import kernel
+from e2ephy.kernels.simd import WIDTH, cos_sin, load, store_complex
 
 
 @kernel

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 
 from e2ephy.errors import E2EError
-from e2ephy.jit import kernel
-from e2ephy.simd import WIDTH, load, spread, store
+from e2ephy.kernels.jit import kernel
+from e2ephy.kernels.simd import WIDTH, load, spread, store
 
 ROLLOFF = 0.35
 HALF_SPAN = 8  # symbols on each side of the peak

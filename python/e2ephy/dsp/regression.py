@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from e2ephy.jit import kernel
-from e2ephy.simd import WIDTH, load, spread, total
+from e2ephy.kernels.jit import kernel
+from e2ephy.kernels.simd import WIDTH, load, spread, total
 
 _EVIDENCE = 9.0  # a column must explain this many times the noise of one row
 _MAX_COLUMNS = 96

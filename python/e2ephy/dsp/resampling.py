@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from e2ephy.jit import kernel
-from e2ephy.simd import WIDTH, load, total
+from e2ephy.kernels.jit import kernel
+from e2ephy.kernels.simd import WIDTH, load, total
 
 _HALF = WIDTH // 2
 _MARGIN = WIDTH  # zeros on each side of the history

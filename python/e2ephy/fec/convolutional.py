@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from e2ephy.jit import inlined, kernel
-from e2ephy.simd import (
+from e2ephy.kernels.jit import inlined, kernel
+from e2ephy.kernels.simd import (
     RAMP,
     WIDTH,
     Lanes,

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from e2ephy.jit import kernel
+from e2ephy.kernels.jit import kernel
 from e2ephy.model import kernels
 
 _REACH = 2.4  # of the table, after the decoder's input layer, which brings the rms near 1

@@ -6,8 +6,8 @@ by its gain, and `weights` as (M, K, F) float32.
 
 import numpy as np
 
-from e2ephy.jit import inlined, kernel
-from e2ephy.simd import WIDTH, Lanes, exp, if_greater, load, maximum, minimum, spread, store
+from e2ephy.kernels.jit import inlined, kernel
+from e2ephy.kernels.simd import WIDTH, Lanes, exp, if_greater, load, maximum, minimum, spread, store
 
 _TILE = 2 * WIDTH
 _LOWEST = -3e38

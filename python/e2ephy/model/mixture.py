@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from e2ephy.jit import kernel
+from e2ephy.kernels.jit import kernel
 from e2ephy.model.decoder import Decoder
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from e2ephy.dsp.pulse import check_sps
-from e2ephy.jit import kernel
+from e2ephy.kernels.jit import kernel
 from e2ephy.phy import frame, frontend
 from e2ephy.phy.detection import detections
 from e2ephy.phy.lock import Lock, Reception

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2ephy.jit import kernel
+from e2ephy.kernels.jit import kernel
+from e2ephy.kernels.simd import WIDTH, load, maximum, spread, store
 from e2ephy.phy import frame, frontend
 from e2ephy.phy.frontend import Filter, Taps, Track
-from e2ephy.simd import WIDTH, load, maximum, spread, store
 
 # Both scores are squared correlation coefficients. Noise gives about 1/64.
 _ROUGH_THRESHOLD = 0.17

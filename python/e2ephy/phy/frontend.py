@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from e2ephy.dsp.pulse import HALF_SPAN, root_raised_cosine
-from e2ephy.jit import inlined, kernel
-from e2ephy.simd import RAMP, WIDTH, Lanes, cos_sin, load, spread, store_complex
+from e2ephy.kernels.jit import inlined, kernel
+from e2ephy.kernels.simd import RAMP, WIDTH, Lanes, cos_sin, load, spread, store_complex
 
 TILE = 2 * WIDTH  # symbols that share one sampling phase
 TAP_TIMES = np.arange(-44, 17) / 2  # symbols: an echo's inverse reaches back further than forward

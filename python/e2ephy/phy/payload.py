@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from e2ephy.fec.convolutional import ConvolutionalCode
-from e2ephy.jit import kernel
+from e2ephy.kernels.jit import kernel
 from e2ephy.phy import frame
 from e2ephy.phy.header import Header
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from e2ephy.dsp.pulse import ROLLOFF
-from e2ephy.jit import inlined, kernel
+from e2ephy.kernels.jit import inlined, kernel
 from e2ephy.phy import frame
 from e2ephy.phy.frontend import TILE, Track, tiles_over, turns_at
 

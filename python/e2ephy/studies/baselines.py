@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from e2ephy.learner.probing import balanced_messages, first_probes
 from e2ephy.model.classical import DESIGNS
 from e2ephy.model.decoder import Decoder
 from e2ephy.model.labels import has_bits
@@ -12,7 +13,6 @@ from e2ephy.model.model import Model
 from e2ephy.model.power import Constraint, backoff_db, held_power, limit
 from e2ephy.model.scoring import score
 from e2ephy.studies.rig import Rig
-from e2ephy.train.probing import balanced_messages, first_probes
 
 PREDISTORTED = "+dpd"
 _PROBES = 16_384  # what the learner gets by default
@@ -88,7 +88,7 @@ class Tuner:
 
     def trained(self, codebook: np.ndarray) -> Model:
         """Return `codebook` with a decoder trained as the live trainer trains its own."""
-        from e2ephy.train.decoding import decoder_words, train_decoder
+        from e2ephy.learner.decoding import decoder_words, train_decoder
 
         messages, y = self._words(codebook, decoder_words(len(codebook)), "train")
         decoder = train_decoder(codebook, codebook[messages], y, self._rig.method.seed)

@@ -10,8 +10,8 @@ import numpy as np
 
 from e2ephy.channels.settings import ChannelSource, channel_settings
 from e2ephy.errors import E2EError
-from e2ephy.evaluate.media import Attenuator
 from e2ephy.loading import ModelSource, load
+from e2ephy.measure.media import Attenuator
 from e2ephy.model.model import Model
 from e2ephy.phy.frame import VERSION_1
 from e2ephy.studies import baselines as classics

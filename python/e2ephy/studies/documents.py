@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from e2ephy.evaluate import plots
-from e2ephy.evaluate.constellations import constellations
-from e2ephy.evaluate.emissions import emissions
-from e2ephy.evaluate.figures import render
-from e2ephy.evaluate.geometry import papr_db
-from e2ephy.evaluate.report import Section, page
+from e2ephy.measure.emissions import emissions
+from e2ephy.measure.geometry import papr_db
+from e2ephy.report import plots
+from e2ephy.report.constellations import constellations
+from e2ephy.report.figures import render
+from e2ephy.report.page import Section, page
 from e2ephy.studies.result import Comparison, Entry
 from e2ephy.studies.tables import as_csv, point_table, summary
 

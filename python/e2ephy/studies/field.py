@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from e2ephy.evaluate.crossing import crossing
 from e2ephy.loading import load
+from e2ephy.measure.crossing import crossing
 from e2ephy.model.model import Model
 from e2ephy.model.power import check_power
 from e2ephy.studies.baselines import PREDISTORTED, Tuner, predistorted, scaled

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from e2ephy.channels.settings import ChannelSettings
-from e2ephy.evaluate.crossing import Crossing, Point, gain
+from e2ephy.measure.crossing import Crossing, Point, gain
 from e2ephy.model.model import Model
 from e2ephy.model.power import backoff_db
 from e2ephy.studies.rig import Method

@@ -10,11 +10,11 @@ from pydantic import Field
 
 from e2ephy.channels.settings import ChannelSettings, channel_settings
 from e2ephy.errors import E2EError
-from e2ephy.evaluate.counting import Effort, count_errors
-from e2ephy.evaluate.crossing import Crossing, Point, find_crossing
-from e2ephy.evaluate.gain import measure_gain
-from e2ephy.evaluate.ldpc import LdpcCode
-from e2ephy.evaluate.media import Attenuator, LiveMedium, Medium, ModemMedium, SymbolMedium
+from e2ephy.fec.alist import LdpcCode
+from e2ephy.measure.counting import Effort, count_errors
+from e2ephy.measure.crossing import Crossing, Point, find_crossing
+from e2ephy.measure.gain import measure_gain
+from e2ephy.measure.media import Attenuator, LiveMedium, Medium, ModemMedium, SymbolMedium
 from e2ephy.model.model import Model
 from e2ephy.studies.store import Store
 from e2ephy.transport.client import LinkClient

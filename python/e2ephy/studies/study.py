@@ -40,7 +40,7 @@ def learn_for_target(
 
     Returns the model and that level. Finding the level takes short runs that are thrown away.
     """
-    from e2ephy.train.schedule import learn
+    from e2ephy.learner.schedule import learn
 
     rig, calls = Rig(method, channel, Store(None, None, False)), itertools.count()
 

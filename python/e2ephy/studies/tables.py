@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from e2ephy.evaluate.crossing import Point
+from e2ephy.measure.crossing import Point
 from e2ephy.model.model import Model
 from e2ephy.model.power import Constraint, backoff_db
 from e2ephy.studies.result import Comparison, Entry

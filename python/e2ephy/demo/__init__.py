@@ -1,0 +1,1 @@
+"""The demo's processes, its measurement and its report."""

@@ -1,0 +1,121 @@
+"""The demo's three processes."""
+
+import json
+import logging
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from subprocess import PIPE
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+from e2ephy.demo import processes
+from e2ephy.errors import E2EError
+from e2ephy.transport.address import Address
+from e2ephy.transport.client import LinkClient
+
+if TYPE_CHECKING:
+    from e2ephy.demo.result import DemoResult
+
+_PATIENCE_SECONDS = 90  # the first run compiles the modem's kernels
+_MARK = 16  # bytes that place a stretch of the received data
+_log = logging.getLogger("e2ephy")
+
+
+def in_order(received: bytes, sent: bytes) -> bool:
+    """Return whether `received` is `sent`, less any stretches that were lost."""
+    place = done = 0
+    while done < len(received):
+        place = sent.find(received[done : done + _MARK], place)
+        if place < 0:
+            return False
+        size = min(len(received) - done, len(sent) - place)
+        came = np.frombuffer(received, np.uint8, size, done)
+        differs = came != np.frombuffer(sent, np.uint8, size, place)
+        same = int(differs.argmax()) if differs.any() else size
+        done, place = done + same, place + same
+    return True
+
+
+class _Parts(ExitStack):
+    """Processes that last as long as a `with` block, each with a log in `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self._services: dict[str, subprocess.Popen[str]] = {}
+
+    def _start(
+        self, name: str, command: list[Any], options: dict[str, Any], **streams: Any
+    ) -> subprocess.Popen[str]:
+        log = self.enter_context((self._folder / f"{name}.log").open("w"))
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+        streams = {"stdout": log, "stderr": log} | streams
+        return self.enter_context(processes.child(command + flags, **streams))
+
+    def _stopped(self, name: str) -> E2EError:
+        reason = processes.last_line((self._folder / f"{name}.log").read_text())
+        return E2EError(f"the {name} stopped: {reason or 'it was killed'}")
+
+    def start_link(self, endpoint: str, channel: dict[str, Any]) -> str:
+        """Start the collector and the flowgraph, and return the endpoint that was bound."""
+        command = [*processes.GR_E2E, "collect", "--json"]
+        collector = self._start("collector", command, {"endpoint": endpoint}, stdout=PIPE)
+        source = processes.examples_folder() / "simulated_link.grc"
+        program = processes.compile_flowgraph(source, self._folder)
+        if not (collector.stdout and (line := collector.stdout.readline())):
+            raise self._stopped("collector")
+        files = {f"{end}_file": self._folder / end for end in ("sent", "received")}
+        options = channel | files | json.loads(line)
+        flowgraph = self._start("flowgraph", [sys.executable, program], options)
+        self._services = {"collector": collector, "flowgraph": flowgraph}
+        return options["endpoint"]
+
+    def train(self, **options: Any) -> dict[str, Any]:
+        """Run the trainer once, relaying its progress. Any part's failure is told at once."""
+        command, lines = [*processes.GR_E2E, "train", "--once", "--json"], []
+        trainer = self._start("trainer", command, options, stdout=PIPE, stderr=PIPE)
+        assert trainer.stdout and trainer.stderr
+
+        def relay(stream: IO[str]) -> None:
+            for line in stream:
+                lines.append(line)
+                if not line.startswith("gr-e2e:"):
+                    _log.info("%s", line.rstrip())
+
+        reader = threading.Thread(target=relay, args=(trainer.stderr,), daemon=True)
+        reader.start()
+        while reader.is_alive():
+            reader.join(0.1)
+            for name, process in self._services.items():
+                if process.poll() is not None:
+                    trainer.kill()
+                    reader.join()
+                    raise self._stopped(name)
+        if trainer.wait():
+            raise E2EError(f"the trainer stopped: {processes.last_line(''.join(lines))}")
+        return json.loads(trainer.stdout.read())
+
+
+def run_demo(endpoint: str, channel: dict[str, Any]) -> "DemoResult":
+    """Run the link, let the trainer improve it, and measure the result."""
+    with tempfile.TemporaryDirectory(prefix="gr-e2e-") as name:
+        folder, seed = Path(name), channel["seed"]
+        with _Parts(folder) as parts:
+            endpoint = parts.start_link(endpoint, channel)
+            _log.info("The collector and the flowgraph are starting, on Gray 64-QAM.")
+            training = parts.train(
+                endpoint=endpoint, objective="mi", seed=seed, timeout=_PATIENCE_SECONDS
+            )
+
+            from e2ephy.demo.result import DemoResult, measure  # PyTorch
+
+            with LinkClient(Address.parse(endpoint), "trainer", 15) as link:
+                (learned, baseline, plain), drives = measure(link, link.current_model(), seed)
+                receiver = link.state.receiver.figures if link.state.receiver else {}
+        intact = in_order((folder / "received").read_bytes(), (folder / "sent").read_bytes())
+        return DemoResult(learned, baseline, plain, drives, training, receiver, intact)

@@ -1,0 +1,1 @@
+"""The learning method: arrays in, a model out."""

@@ -1,0 +1,1 @@
+"""The one way to send a model through a channel and count what arrives."""

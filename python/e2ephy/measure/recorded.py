@@ -1,0 +1,31 @@
+"""A model's errors on a recording of its own codewords."""
+
+import numpy as np
+
+from e2ephy.measure.counting import Effort, Run
+from e2ephy.measure.tally import Tally
+from e2ephy.model.model import Model
+from e2ephy.model.scoring import nearest_messages
+from e2ephy.recording.equalising import Equaliser
+from e2ephy.recording.pairs import Capture
+
+_STRETCHES = 16
+
+
+def score_recording(model: Model, capture: Capture) -> Tally:
+    """Score `capture`, through the equaliser that the model was trained with, if it has one."""
+    pairs = capture.pairs
+    x, y = pairs.x, pairs.y
+    if capture.kind == "waveform":
+        if "equaliser" in model.origin:
+            y = Equaliser.from_json(model.origin["equaliser"]).transfer(pairs)
+        level = np.sqrt(np.mean(abs(model.codebook) ** 2))
+        x, y = level * x, level * y
+    whole = len(x) // model.length * model.length
+    x, y = x[:whole].reshape(-1, model.length), y[:whole].reshape(-1, model.length)
+    inner = pairs.inner[:whole].reshape(-1, model.length).all(1)
+    x, y = x[inner], y[inner]
+    run, messages = Run(model, Effort(soft_words=len(x)), [0]), nearest_messages(model.codebook, x)
+    for rows in np.array_split(np.arange(len(x)), min(_STRETCHES, len(x))):
+        run.count(messages[rows], y[rows])
+    return run.tally

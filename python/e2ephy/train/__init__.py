@@ -1,1 +1,0 @@
-"""The learner. This is the only package that imports PyTorch."""

@@ -1,0 +1,129 @@
+"""Sends as many frames as each question about a live link needs: clean, better, or changed?"""
+
+import time
+from dataclasses import dataclass, replace
+
+from e2ephy.learner.settings import Objective
+from e2ephy.model.model import Model
+from e2ephy.trainer import adoption
+from e2ephy.trainer.adoption import Verdict
+from e2ephy.trainer.bench import Bench, Trial
+from e2ephy.trainer.goodput import Goodput
+from e2ephy.transport.client import LinkClient
+
+_SURVEY_SYMBOLS = 20_000
+_CONTEST_SYMBOLS, _CONTEST_FRAMES = 60_000, 12
+_BATCH_FRAMES = 12  # between looks at the delivered bytes
+_CLEAN_BLER, _CLEAN_FRAMES = 1e-4, 100  # so many good frames rule out losing 3% of them
+_SURPRISE, _SECOND_LOOK_FRAMES = 0.02, 36
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How one model is doing.
+
+    Attributes:
+        trial: Its words, with any design noise.
+        goodput: Its frames, with the real noise alone. None behind a user's own modem.
+    """
+
+    trial: Trial
+    goodput: Goodput | None
+
+    @property
+    def model(self) -> Model:
+        """The model."""
+        return self.trial.model
+
+    def differs_from(self, other: "Standing") -> bool:
+        """Return whether the channel has changed between two measurements of one model."""
+        ours, theirs = self.goodput, other.goodput
+        if ours and theirs and adoption.goodput_has_changed(ours, theirs):
+            return True
+        return adoption.has_changed(self.trial, other.trial)
+
+
+class Referee:
+    """Judges by the bytes that the link would deliver, and where those tie, by information.
+
+    Args:
+        soft_decisions: Behind a user's own modem, let the error rate rise if the GMI does.
+    """
+
+    def __init__(self, link: LinkClient, bench: Bench, soft_decisions: bool = False) -> None:
+        self._link, self._bench, self._soft_decisions = link, bench, soft_decisions
+
+    def _standing(self, trial: Trial) -> Standing:
+        return Standing(self._bench.as_designed(trial), self._bench.goodput(trial))
+
+    def _extended(self, *standings: Standing) -> list[Standing]:
+        """Return each with the fate of some more frames, which take turns."""
+        trials = self._bench.trials([each.model for each in standings], 0, _BATCH_FRAMES)
+        more = map(self._bench.goodput, trials)
+        return [
+            replace(each, goodput=each.goodput + extra if each.goodput and extra else None)
+            for each, extra in zip(standings, more, strict=True)
+        ]
+
+    def _failures(self) -> list[float | None]:
+        figures = receiver.figures if (receiver := self._link.state.receiver) else {}
+        return [figures.get(name) for name in ("frames_bad", "frames_lost")]
+
+    def survey(self, model: Model, frames: int = 4) -> Standing:
+        """Measure `model` briefly."""
+        return self._standing(self._bench.trials([model], _SURVEY_SYMBOLS, frames)[0])
+
+    def confirm_clean(self, standing: Standing) -> Standing | None:
+        """Return a longer measurement if next to no word is wrong and frames go on arriving."""
+        if standing.trial.bler >= _CLEAN_BLER:
+            return None
+        failures = self._failures()
+        while standing.goodput and standing.goodput.frames < _CLEAN_FRAMES:
+            (standing,) = self._extended(standing)
+            flawless = standing.goodput and standing.goodput.is_flawless
+            if not flawless or self._failures() != failures:
+                return None
+        return standing
+
+    def contest(
+        self, candidate: Model, incumbent: Model, objective: Objective
+    ) -> tuple[Verdict, Standing, Standing]:
+        """Return the verdict on `candidate`, and how it and `incumbent` did."""
+        while True:
+            run = self._link.transmitter().run
+            result = self._contest(candidate, incumbent, objective)
+            if self._link.transmitter().run == run:  # else it may be another link by now
+                return result
+
+    def _contest(
+        self, candidate: Model, incumbent: Model, objective: Objective
+    ) -> tuple[Verdict, Standing, Standing]:
+        real = self._bench.trials([candidate, incumbent], _CONTEST_SYMBOLS, _CONTEST_FRAMES)
+        new, old = map(self._standing, real)
+        verdict = adoption.judge(new.trial, old.trial, objective)
+        while new.goodput and old.goodput:
+            if final := adoption.judge_bytes(verdict, new.goodput, old.goodput):
+                return final, new, old
+            if new.goodput.is_flawless and old.goodput.is_flawless:
+                (new,) = self._extended(new)
+            else:
+                new, old = self._extended(new, old)
+        return verdict if self._soft_decisions else adoption.judge_errors(verdict, *real), new, old
+
+    def watch(self, reference: Standing, seconds: float) -> None:
+        """Return once the channel has changed. A model that a user publishes is left in place."""
+        streak: Goodput | None = None  # the latest glances, which all met the same fate
+        while True:
+            time.sleep(seconds)
+            model = self._link.current_model()
+            if model.id != reference.model.id:
+                reference, streak = self.survey(model), None
+                continue
+            glance = self._standing(self._bench.trials([model], _SURVEY_SYMBOLS // 4)[0])
+            surprising = adoption.has_changed(reference.trial, glance.trial)
+            if (before := reference.goodput) and (now := glance.goodput):
+                streak = streak + now if streak and streak.is_flawless == now.is_flawless else now
+                if adoption.goodput_has_changed(before, streak, _SURPRISE):
+                    surprising, streak = True, None
+            if surprising and reference.differs_from(self.survey(model, _SECOND_LOOK_FRAMES)):
+                return
