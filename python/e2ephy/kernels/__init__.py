@@ -1,0 +1,1 @@
+"""How Numba compiles, and the SIMD types."""
