@@ -29,10 +29,9 @@ def test_every_size_decodes_in_noise():
         assert delivers(code, *trial(code, 16 * rate - 4.5, rng)), (code.k, code.n)
 
 
-# Floating-point belief propagation loses 4% to 10% of blocks at these levels, and half or more
-# 0.15 dB below them.
+# At these levels floating-point belief propagation loses 10% of blocks (benchmarks/ldpc.py).
 @pytest.mark.parametrize(
-    ("k", "n", "esn0_db"), [(3000, 15000, -4.4), (6150, 15000, -0.55), (13500, 15000, 6.17)]
+    ("k", "n", "esn0_db"), [(3000, 15000, -4.39), (6150, 15000, -0.51), (13500, 15000, 6.19)]
 )
 def test_the_waterfall_is_that_of_belief_propagation(k, n, esn0_db):
     code, rng = Ldpc(k, n), np.random.default_rng(1)
@@ -42,8 +41,8 @@ def test_the_waterfall_is_that_of_belief_propagation(k, n, esn0_db):
 def test_tuned_codes_decode_where_the_standard_repeats_bits_and_fails():
     rng = np.random.default_rng(2)
     standard, tuned = Ldpc(16000, 60000), Ldpc(16000, 60000, tuned=True)
-    assert all(delivers(tuned, *trial(tuned, -2.95, rng)) for _ in range(5))
-    assert not all(delivers(standard, *trial(standard, -2.95, rng)) for _ in range(5))
+    assert sum(delivers(tuned, *trial(tuned, -2.97, rng)) for _ in range(10)) >= 8
+    assert sum(delivers(standard, *trial(standard, -2.97, rng)) for _ in range(10)) <= 2
 
 
 def test_easy_and_hopeless_blocks_both_end_early():

@@ -28,8 +28,13 @@ from e2ephy.kernels.integers import (
     widen,
 )
 
-_STEPS = 8  # for each unit of LLR. Finer ones gain 0.005 dB, and leave messages too little range.
+_STEPS = 8  # for each unit of LLR. 10 gains under 0.01 dB, and leaves messages less range.
 SUREST = 100  # steps. Just under what a check of 19 bits can say, so that one can overturn a bit.
+
+# The most that a check which holds may say, in steps. One that fails may say 127, and so outvote
+# the few checks that keep a trapping set wrong. Of 32 to 80, this freed most of the trapped blocks
+# at rates from 0.2 to 0.83, and it costs nothing at threshold.
+_AGREEING = 48
 
 
 @inlined
@@ -80,6 +85,7 @@ def update(
         least, size = minimum(least, size), maximum(least, size)
         second, size = minimum(second, size), maximum(second, size)
         rest = _box_plus(rest, size) if edge > first + 2 else size
+    limit = if_less(parity, 0, limit, minimum(limit, _AGREEING))
     to_least = minimum(_box_plus(second, rest), limit)
     to_second = minimum(_box_plus(least, rest), limit)
     to_rest = _box_plus(least, to_least)

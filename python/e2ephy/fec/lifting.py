@@ -18,7 +18,20 @@ _SETS = {
 }
 _SIZES = sorted(_SETS)
 
-_TUNED = {50: (2, 10), 100: (1, 22)}
+# Up to each rate in per cent, the base graph and the count of its columns with the best threshold,
+# on QPSK with n = 45,000 and on shaped QAM. They raise the error floor; above 0.68, base graph 2
+# would raise it to 1e-3. Shorter blocks than `_TUNED_FROM` were not measured.
+_TUNED = {
+    22: (2, 10),
+    31: (2, 8),
+    33: (2, 9),
+    42: (2, 10),
+    53: (1, 20),
+    68: (2, 10),
+    82: (1, 18),
+    84: (1, 20),
+    100: (1, 22),
+}
 _TUNED_FROM = 2000
 
 
