@@ -8,7 +8,6 @@ keeps its messages at `e * WIDTH`.
 
 import numpy as np
 
-from e2ephy.jit import inlined
 from e2ephy.kernels.integers import (
     WIDTH,
     Integers,
@@ -27,6 +26,7 @@ from e2ephy.kernels.integers import (
     total,
     widen,
 )
+from e2ephy.kernels.jit import inlined
 
 _STEPS = 8  # for each unit of LLR. 10 gains under 0.01 dB, and leaves messages less range.
 SUREST = 100  # steps. Just under what a check of 19 bits can say, so that one can overturn a bit.

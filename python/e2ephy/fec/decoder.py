@@ -8,7 +8,6 @@ import numpy as np
 
 from e2ephy.fec.check_node import SUREST, quantise, update, violated
 from e2ephy.fec.lifting import CORE
-from e2ephy.jit import inlined, kernel
 from e2ephy.kernels.integers import (
     RAMP,
     WIDTH,
@@ -21,6 +20,7 @@ from e2ephy.kernels.integers import (
     total,
     widen,
 )
+from e2ephy.kernels.jit import inlined, kernel
 
 _KNOWN = 2**14  # a filler bit's belief, which no sum of messages overturns or overflows
 _MOST_EDGES = 19  # in a row of either base graph

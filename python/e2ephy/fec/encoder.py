@@ -3,8 +3,8 @@
 import numpy as np
 
 from e2ephy.fec.lifting import CORE
-from e2ephy.jit import inlined, kernel
 from e2ephy.kernels.integers import WIDTH, load, spread, store
+from e2ephy.kernels.jit import inlined, kernel
 
 
 @inlined

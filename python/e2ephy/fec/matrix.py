@@ -6,7 +6,6 @@ import numpy as np
 
 from e2ephy.errors import E2EError
 from e2ephy.fec.check_node import SUREST, quantise, update, violated
-from e2ephy.jit import kernel
 from e2ephy.kernels.integers import (
     WIDTH,
     aligned_zeros,
@@ -19,6 +18,7 @@ from e2ephy.kernels.integers import (
     store,
     total,
 )
+from e2ephy.kernels.jit import kernel
 
 
 class MatrixCode:

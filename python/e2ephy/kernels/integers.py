@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from e2ephy.jit import kernel
+from e2ephy.kernels.jit import kernel
 
 WIDTH = 128
 Integers = Any  # for annotations: the type exists only in compiled code
