@@ -6,12 +6,17 @@ import numpy as np
 
 from e2ephy.dsp.pulse import check_sps
 from e2ephy.kernels.jit import kernel
-from e2ephy.phy import frame, frontend
+from e2ephy.phy import frame, frontend, tracking
 from e2ephy.phy.detection import detections
+from e2ephy.phy.frontend import Track
+from e2ephy.phy.header import Header
 from e2ephy.phy.lock import Lock, Reception
 
 _BEFORE = frontend.REACH_BACK + 2  # symbols that a frame needs before its first
-_SPAN = _BEFORE + frame.VERSION_1.body + frontend.REACH_AHEAD + 4  # 4 is room for 700 ppm
+_AFTER = frontend.REACH_AHEAD + 1
+_STRETCH = 1 + 7e-4  # room for the clock's offset
+_HEAD_SPAN = _BEFORE + len(tracking.HEAD_TILES) * frontend.TILE + _AFTER
+_LEVEL_SPAN = 5525  # symbols over which a new signal's level is measured
 _SLIP = 32  # symbols by which samples lost between two frames can bring the second forward
 _SEARCH = 2048  # symbols searched at once
 _SAME_CARRIER = 0.003  # cycles a symbol
@@ -26,14 +31,16 @@ class Demodulator:
         self._samples = np.zeros((_BEFORE + _SLIP) * self._sps, np.complex64)
         self._place = float(len(self._samples))  # in `_samples`: the next frame, or where to search
         self._expected = False
-        self._searched = 0  # symbols since the last frame
         self._lock: Lock | None = None
+        self._head: tuple[Header, Track] | None = None  # of a frame whose end has yet to come
+        self.searched = 0
+        """Symbols since the last frame."""
 
     def push(self, samples: np.ndarray) -> list[Reception]:
         """Return the frames that `samples` complete.
 
-        A frame is complete once at most `_SEARCH` more symbols have followed it. The idle frame
-        that ends every transmission sees to that.
+        A frame is complete once at most `_SEARCH + _LEVEL_SPAN` symbols have followed its start, and
+        a few its end. The idle frames that end every transmission see to that.
         """
         self._samples = np.concatenate([self._samples, samples], dtype=np.complex64)
         receptions = list(self._advance())
@@ -45,29 +52,40 @@ class Demodulator:
         sps = self._sps
         while True:
             first = int(self._place) - _BEFORE * sps
-            size = (_SPAN if self._expected else _SPAN + _SEARCH) * sps
-            if first + size > len(self._samples):
+            window = self._samples[first : first + self._wanted() * sps]
+            if len(window) < self._wanted() * sps:
                 return
-            window = self._samples[first : first + size]
-            if self._expected and self._lock:
-                found = _read(self._lock, window, self._place - first, sps)
-            else:
-                found = self._search(window)
-            if found and self._lock:
-                reception, start = found
-                reception.idle_symbols = self._searched + start / sps - _BEFORE
-                self._expected, self._searched = reception.intact, 0
+            if self._head and self._lock:
+                reception, start = self._lock.read(self._planes(self._lock, window), *self._head)
+                reception.idle_symbols = self.searched + start / sps - _BEFORE
+                self._head, self._expected, self.searched = None, reception.intact, 0
                 # After a broken frame the next may come early, so the search resumes inside it.
                 ahead = reception.header.format.length if reception.intact else frame.PREAMBLE
                 self._place = first + round((start + ahead * self._lock.period) * 4096) / 4096
                 yield reception
+                continue
+            if self._expected and self._lock:
+                planes = self._planes(self._lock, window)
+                self._head = self._lock.read_head(planes, self._place - first)
             else:
+                self._head = self._search(window)
+            if not self._head:
                 step = -_SLIP if self._expected else _SEARCH
-                self._place, self._searched = self._place + step * sps, self._searched + step
+                self._place, self.searched = self._place + step * sps, self.searched + step
                 self._expected = False
 
-    def _search(self, window: np.ndarray) -> tuple[Reception, float] | None:
-        sps = self._sps
+    def _wanted(self) -> int:
+        """Return how many symbols the next step reads."""
+        if self._head:
+            header, track = self._head
+            return int(track.start / self._sps + header.format.body * _STRETCH) + _AFTER
+        return _HEAD_SPAN if self._expected else _BEFORE + _SEARCH + _LEVEL_SPAN
+
+    def _planes(self, lock: Lock, window: np.ndarray) -> np.ndarray:
+        return frontend.split_phases(window, self._sps, lock.offset, lock.scale)
+
+    def _search(self, window: np.ndarray) -> tuple[Header, Track] | None:
+        sps, heads = self._sps, window[: (_SEARCH + _HEAD_SPAN) * self._sps]
         searched = window[: (_BEFORE + _SEARCH + frame.PREAMBLE + frontend.REACH_AHEAD) * sps]
         planes = frontend.split_phases(searched, sps, *_level(searched))
         for detection in detections(planes, _BEFORE * sps, _SEARCH):
@@ -76,19 +94,15 @@ class Demodulator:
                 old
                 and old.swapped == detection.swapped
                 and abs(old.frequency - detection.frequency) < _SAME_CARRIER
-                and (found := _read(old, window, detection.start, sps))
+                and (head := old.read_head(self._planes(old, heads), detection.start))
             ):
-                return found
+                return head
             start = int(detection.start)
-            lock = Lock(detection, sps, *_level(window[start : start + frame.VERSION_1.body * sps]))
-            if found := _read(lock, window, detection.start, sps):
+            lock = Lock(detection, sps, *_level(window[start : start + _LEVEL_SPAN * sps]))
+            if head := lock.read_head(self._planes(lock, heads), detection.start):
                 self._lock = lock
-                return found
+                return head
         return None
-
-
-def _read(lock: Lock, window: np.ndarray, start: float, sps: int) -> tuple[Reception, float] | None:
-    return lock.read(frontend.split_phases(window, sps, lock.offset, lock.scale), start)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Where everything lies in a frame. Positions count symbols from the preamble's first.
 
-    guard | preamble | header | midamble | segments x (payload, pilots) | more pilots | guard
+    guard | preamble | header | midamble | [header] | segments x (payload, pilots) | pilots | guard
 
 All formats share the head, which tells the receiver the format of the rest. Everything but the
 payload is QPSK at unit power, whatever the model.
@@ -8,7 +8,7 @@ payload is QPSK at unit power, whatever the model.
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -40,16 +40,21 @@ PREAMBLE_SYMBOLS, MIDAMBLE_SYMBOLS = _known("preamble", PREAMBLE), _known("midam
 
 @dataclass(frozen=True)
 class FrameFormat:
-    """A frame of so many `segments`, each of `segment` payload symbols and a `burst` of pilots."""
+    """A frame of so many `segments`, each of `segment` payload symbols and a `burst` of pilots.
+
+    With `spare_header`, the header is sent twice, for an Es/N0 below about 2 dB.
+    """
 
     segments: int
     segment: int
     burst: int
+    spare_header: bool = False
+    version: int = 1
 
     @cached_property
     def head(self) -> int:
         """The known symbols before the payload."""
-        return HEAD
+        return HEAD + self.spare_header * HEADER
 
     @cached_property
     def payload(self) -> int:
@@ -88,7 +93,8 @@ class FrameFormat:
         The pilots depend on the frame's number, so that the parts of two frames never pass for one.
         """
         pilots = self._pilots[number % _PILOT_CYCLE :][: len(self.known_positions) - self.head]
-        return np.concatenate([PREAMBLE_SYMBOLS, header, MIDAMBLE_SYMBOLS, pilots])
+        spare = header[::-1] if self.spare_header else header[:0]
+        return np.concatenate([PREAMBLE_SYMBOLS, header, MIDAMBLE_SYMBOLS, spare, pilots])
 
     def payload_of(self, body: np.ndarray) -> np.ndarray:
         """Return a view of the payload in a frame's `body`, shaped (segments, segment)."""
@@ -98,3 +104,13 @@ class FrameFormat:
 
 VERSION_1 = FrameFormat(42, 120, 4)
 """Its 5,040 payload symbols hold whole words of every length from 1 to 8."""
+
+UNIT, MOST_UNITS = 840, 32  # payload symbols, which also hold whole words
+PILOT_PATTERNS = (840, 8), (280, 4), (120, 4), (40, 4)  # segment and burst, sparsest first
+
+
+@cache
+def version_2(units: int, pilots: int, spare_header: bool = False) -> FrameFormat:
+    """Return the format of an LDPC frame, with one of the `PILOT_PATTERNS`."""
+    segment, burst = PILOT_PATTERNS[pilots]
+    return FrameFormat(units * UNIT // segment, segment, burst, spare_header, 2)

@@ -12,7 +12,11 @@ from e2ephy.phy import frame
 
 NUMBER_MODULUS = 2**32
 PROBE_MODEL = 0  # the model id of a probe frame
+RUN_BITS = 24  # in version 2
+CODE_RATES = (192 + np.arange(1024)) / 1280
+DRIVES_DB = 0, -1, -2, -3, -4.5, -6, -8, -11
 
+_VERSION_MASKS = {1: 0, 2: 0xFFFFFFFF}  # on the checksum, so that each version ignores the other
 _FIELDS = struct.Struct(">IIIH")
 _BITS = 8 * (_FIELDS.size + 4)
 _CODE = ConvolutionalCode((0o133, 0o171, 0o165))
@@ -21,7 +25,7 @@ _SIGNS = 1 - 2 * _WHITENER.astype(np.float32)
 
 
 class Kind(IntEnum):
-    """What a frame's payload holds."""
+    """What a frame's payload holds. In version 2, a frame of `BYTES` may hold PDUs too."""
 
     IDLE = 0
     BYTES = 1
@@ -30,26 +34,44 @@ class Kind(IntEnum):
 
 
 class Header(NamedTuple):
-    """The run, frame number and model of a frame, and what its payload holds."""
+    """The run, frame number and model of a frame, and what its payload holds.
+
+    Attributes:
+        coded, size: Version 1 only: whether it has the convolutional code, and its bytes of data.
+        rate: Version 2 only, like the rest: an index into `CODE_RATES`.
+        drive: An index into `DRIVES_DB`. It applies to the whole frame.
+        adaptive: Whether the transmitter wants feedback.
+    """
 
     run: int
     number: int
     model: int
     kind: Kind
     coded: bool = False
-    size: int = 0  # bytes of data
+    size: int = 0
     format: frame.FrameFormat = frame.VERSION_1
+    rate: int = 0
+    drive: int = 0
+    adaptive: bool = False
 
     def fields(self) -> bytes:
         """Return the header's bytes, without their checksum."""
-        flags = self.kind << 14 | self.coded << 13 | self.size
-        return _FIELDS.pack(self.run, self.number, self.model, flags)
+        layout = self.format
+        if layout.version == 1:
+            run, flags = self.run, self.kind << 14 | self.coded << 13 | self.size
+        else:
+            pilots = frame.PILOT_PATTERNS.index((layout.segment, layout.burst))
+            shape = layout.spare_header << 7 | pilots << 5 | layout.payload // frame.UNIT - 1
+            run = shape << RUN_BITS | self.run
+            flags = self.kind << 14 | self.adaptive << 13 | self.drive << 10 | self.rate
+        return _FIELDS.pack(run, self.number, self.model, flags)
 
     def symbols(self) -> np.ndarray:
         """Return the header on the air."""
         fields = self.fields()
-        data = np.frombuffer(fields + zlib.crc32(fields).to_bytes(4, "big"), np.uint8)
-        return frame.qpsk(_CODE.encode(np.unpackbits(data)) ^ _WHITENER)
+        check = (zlib.crc32(fields) ^ _VERSION_MASKS[self.format.version]).to_bytes(4, "big")
+        bits = np.unpackbits(np.frombuffer(fields + check, np.uint8))
+        return frame.qpsk(_CODE.encode(bits) ^ _WHITENER)
 
     def known_symbols(self) -> np.ndarray:
         """Return the symbols at the `known_positions` of this header's frame."""
@@ -59,7 +81,13 @@ class Header(NamedTuple):
 def read_header(symbols: np.ndarray) -> Header | None:
     """Return the header in equalised `symbols`, or None if its checksum fails."""
     data = np.packbits(_CODE.decode(symbols.view(np.float32) * _SIGNS, _BITS)).tobytes()
-    if zlib.crc32(data[:-4]) != int.from_bytes(data[-4:], "big"):
-        return None
+    mask = zlib.crc32(data[:-4]) ^ int.from_bytes(data[-4:], "big")
     run, number, model, flags = _FIELDS.unpack(data[:-4])
-    return Header(run, number, model, Kind(flags >> 14), bool(flags >> 13 & 1), flags & 0x1FFF)
+    kind, flag = Kind(flags >> 14), bool(flags >> 13 & 1)
+    if mask == _VERSION_MASKS[1]:
+        return Header(run, number, model, kind, flag, flags & 0x1FFF)
+    if mask != _VERSION_MASKS[2]:
+        return None
+    shape, run = divmod(run, 1 << RUN_BITS)
+    layout = frame.version_2(1 + (shape & 31), shape >> 5 & 3, bool(shape >> 7))
+    return Header(run, number, model, kind, False, 0, layout, flags & 1023, flags >> 10 & 7, flag)

@@ -9,10 +9,14 @@ import numpy as np
 from e2ephy.phy import frontend, tracking
 from e2ephy.phy.detection import Detection
 from e2ephy.phy.equaliser import Equaliser
+from e2ephy.phy.frame import HEADER
 from e2ephy.phy.frontend import Taps, Track
 from e2ephy.phy.header import Header, read_header
 
 _MAX_PASSES = 8
+# Over longer segments than this, the head's rough frequency could slip a cycle; the last frame's
+# is tried first.
+_DENSE_PILOTS = 120
 _MAX_CLOCK = 7e-4
 _RETUNE = 0.002  # cycles a symbol by which the carrier may leave the filter's centre
 _REFIT_EVERY = 256  # frames, once the first few have been fitted
@@ -66,15 +70,23 @@ class Lock:
         self._taps, self._tuned = taps, self.frequency
         self._filter = frontend.build_filter(taps, self.frequency, self._sps)
 
-    def read(self, planes: np.ndarray, start: float) -> tuple[Reception, float] | None:
-        """Return the frame near sample `start` and its exact start, or None if there is none."""
+    def read_head(self, planes: np.ndarray, start: float) -> tuple[Header, Track] | None:
+        """Return the header of the frame near sample `start` and a first track, or None."""
         track = Track.steady(start, self.period, self.frequency, self._gain)
         head = frontend.read_tiles(planes, self._filter, track, tracking.HEAD_TILES)
         symbols, track = tracking.lock_head(head, track)
-        header = read_header(symbols)
-        if header is None:
-            return None
-        reading = self._follow(planes, track, header)
+        first, spare = symbols[:HEADER], symbols[: -HEADER - 1 : -1]
+        header = read_header(first) or read_header(first + spare)
+        return header and (header, track)
+
+    def read(self, planes: np.ndarray, header: Header, track: Track) -> tuple[Reception, float]:
+        """Return the frame that `read_head` found, and the sample at which it starts."""
+        start, reading = track.start, None
+        if self._frames and header.format.segment > _DENSE_PILOTS:
+            steady = Track.steady(start, self.period, self.frequency, track.gain)
+            reading = self._follow(planes, steady, header)
+        if not (reading and reading.intact):
+            reading = self._follow(planes, track, header)
         track, body, n0, intact = (
             self._adapt(planes, reading, header) if reading.intact else reading
         )

@@ -1,4 +1,4 @@
-"""Bytes to a frame's messages and back: checksum, optional code, interleaver and whitener."""
+"""Bytes to a version 1 frame's messages and back: checksum, code, interleaver and whitener."""
 
 import zlib
 from functools import cache
@@ -16,7 +16,7 @@ Code = Literal["none", "convolutional"]
 CHECKSUM_BYTES = 4
 _CODES = {"none": None, "convolutional": ConvolutionalCode()}
 _WHITENER_CYCLE = 251
-_WHITENER = frame.fixed_noise("payload", _WHITENER_CYCLE + 2**13)
+_WHITENER = frame.fixed_noise("payload", _WHITENER_CYCLE + 2**14)
 
 
 class Layout:
@@ -29,24 +29,20 @@ class Layout:
             self._bytes = self._code.data_bits(8 * self._channel_bytes) // 8
         self.capacity = self._bytes - CHECKSUM_BYTES
 
-    def _whitener(self, header: Header) -> np.ndarray:
-        first = header.number % _WHITENER_CYCLE
-        return _WHITENER[first : first + self._channel_bytes]
-
     def pack(self, header: Header, data: bytes) -> np.ndarray:
         """Return the messages that carry `data`, which is at most `capacity` bytes."""
-        block = data + _checksum(header, data)
+        block = data + checksum(header, data)
         packed = np.frombuffer(block.ljust(self._bytes, b"\0"), np.uint8)
         if self._code:
             coded = self._code.encode(np.unpackbits(packed))
             bits = np.zeros(8 * self._channel_bytes, np.uint8)
             bits[_interleaver(len(bits))[: len(coded)]] = coded
             packed = np.packbits(bits)
-        return _regroup(packed ^ self._whitener(header), 8, self._bits, self._words)
+        return _regroup(packed ^ whitener(header, self._channel_bytes), 8, self._bits, self._words)
 
     def soft_bits(self, header: Header, llr: np.ndarray) -> np.ndarray:
         """Turn the messages' soft bits into the data's or, under a code, its codeword's."""
-        soft = _flip(llr.ravel(), self._whitener(header))
+        soft = _flip(llr.ravel(), whitener(header, self._channel_bytes))
         return soft[_interleaver(len(soft))] if self._code else soft
 
     def unpack_soft(self, header: Header, soft: np.ndarray) -> bytes | None:
@@ -68,17 +64,23 @@ class Layout:
     def unpack_hard(self, header: Header, messages: np.ndarray) -> bytes | None:
         """Return the uncoded data in `messages`, or None if its checksum fails."""
         packed = _regroup(messages, self._bits, 8, self._channel_bytes).astype(np.uint8)
-        return _checked(header, packed ^ self._whitener(header))
+        return _checked(header, packed ^ whitener(header, self._channel_bytes))
 
 
-def _checksum(header: Header, data: bytes) -> bytes:
+def whitener(header: Header, size: int) -> np.ndarray:
+    """Return the `size` bytes that are XORed with a frame's, so that its symbols look random."""
+    return _WHITENER[header.number % _WHITENER_CYCLE :][:size]
+
+
+def checksum(header: Header, data: bytes) -> bytes:
+    """Return the CRC-32 of the header's fields and `data`."""
     return zlib.crc32(data, zlib.crc32(header.fields())).to_bytes(CHECKSUM_BYTES, "big")
 
 
 def _checked(header: Header, block: np.ndarray) -> bytes | None:
     data = block[: header.size].tobytes()
     found = block[header.size : header.size + CHECKSUM_BYTES].tobytes()
-    return data if found == _checksum(header, data) else None
+    return data if found == checksum(header, data) else None
 
 
 @cache
@@ -102,9 +104,9 @@ def _regroup(values: np.ndarray, bits_in: int, bits_out: int, count: int) -> np.
 
 
 @kernel
-def _flip(llr: np.ndarray, whitener: np.ndarray) -> np.ndarray:
-    out = np.empty(8 * len(whitener), np.float32)
-    for i in range(len(whitener)):
+def _flip(llr: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    out = np.empty(8 * len(mask), np.float32)
+    for i in range(len(mask)):
         for j in range(8):
-            out[8 * i + j] = -llr[8 * i + j] if whitener[i] & 128 >> j else llr[8 * i + j]
+            out[8 * i + j] = -llr[8 * i + j] if mask[i] & 128 >> j else llr[8 * i + j]
     return out

@@ -13,7 +13,8 @@ from e2ephy.kernels.jit import inlined, kernel
 from e2ephy.phy import frame
 from e2ephy.phy.frontend import TILE, Track, tiles_over, turns_at
 
-HEAD_TILES = tiles_over(0, frame.HEAD)
+HEAD_SPAN = frame.HEAD + frame.HEADER  # with any spare header
+HEAD_TILES = tiles_over(0, HEAD_SPAN)
 # The raised cosine's slope one and two symbols from its peak.
 _SLOPE_1, _SLOPE_2 = (
     (-1) ** k / k * np.cos(np.pi * ROLLOFF * k) / (1 - (2 * ROLLOFF * k) ** 2) for k in (1, 2)
@@ -47,7 +48,7 @@ def runs_of(layout: frame.FrameFormat) -> Runs:
 
 @kernel
 def lock_head(head: np.ndarray, track: Track) -> tuple[np.ndarray, Track]:
-    """Return the header's symbols and a corrected `track`, from the preamble and midamble."""
+    """Return the symbols after the preamble, and `track`, corrected by it and the midamble."""
     early = late = 0j
     for k in range(frame.PREAMBLE):
         early += head[k] * _PREAMBLE[k].conjugate()
@@ -56,9 +57,9 @@ def lock_head(head: np.ndarray, track: Track) -> tuple[np.ndarray, Track]:
     apart = frame.HEAD - (frame.MIDAMBLE + frame.PREAMBLE) / 2
     slope = np.angle(late * early.conjugate()) / apart
     phase = np.angle(early) - slope * (frame.PREAMBLE - 1) / 2
-    header = np.empty(frame.HEADER, np.complex64)
+    header = np.empty(HEAD_SPAN - frame.PREAMBLE, np.complex64)
     turn, step = np.exp(-1j * (phase + slope * frame.PREAMBLE)), np.exp(-1j * slope)
-    for k in range(frame.HEADER):
+    for k in range(len(header)):
         header[k], turn = head[frame.PREAMBLE + k] * turn, turn * step
     turns = track.turns + (phase + slope * track.times) / (2 * np.pi)
     gain = track.gain * abs(early) / frame.PREAMBLE

@@ -1,0 +1,86 @@
+"""An adaptive link's modes, and what each would carry on white noise."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from e2ephy.phy import frame
+from e2ephy.phy.header import CODE_RATES, DRIVES_DB
+from e2ephy.phy.modulation import SHAPINGS, Modulation, Qam, qam_family
+
+FULL_UNITS = 18  # 3.05% of overhead; longer frames would follow a change more slowly
+LOWEST_RATE, HIGHEST_RATE = 0.2, 0.93
+# The normalised GMI less the code rate at which half the frames fail, with 0.003 to spare, against
+# that GMI. From frames of 18 units on white noise, with QAM of 4 to 1,024 points, shaped or not.
+_CODE_GAPS = (0.25, 0.5, 0.75, 0.87, 0.97), (0.019, 0.026, 0.026, 0.021, 0.015)
+
+
+class Mode(NamedTuple):
+    """A modulation, with indices into `DRIVES_DB` and `PILOT_PATTERNS`."""
+
+    modulation: Modulation
+    drive: int = 0
+    pilots: int = 2
+
+    def code_rate(self, gmi_bits: float) -> float:
+        """Return the code rate that decodes at a GMI of `gmi_bits` a symbol."""
+        modulation = self.modulation
+        share = 1 - (modulation.entropy_bits - gmi_bits / modulation.density) / modulation.bits
+        return min(share - float(np.interp(share, *_CODE_GAPS)), HIGHEST_RATE)
+
+    def goodput(self, gmi_bits: float) -> float:
+        """Return the bits that full frames deliver for each symbol period, or 0 if none decode."""
+        modulation, rate = self.modulation, self.code_rate(gmi_bits)
+        if rate < least_code_rate(modulation):
+            return 0.0
+        bits = modulation.entropy_bits - modulation.bits * (1 - rate)
+        layout = frame.version_2(FULL_UNITS, self.pilots)
+        return modulation.density * bits * layout.payload / layout.length
+
+    def neighbours(self) -> Iterator["Mode"]:
+        """Yield the modes that differ from this one by a step, the likeliest to gain first."""
+        for step in (1, -1):
+            if 0 <= self.pilots - step < len(frame.PILOT_PATTERNS):
+                yield self._replace(pilots=self.pilots - step)
+            if isinstance(qam := self.modulation, Qam):
+                if 0 <= self.drive + step < len(DRIVES_DB):
+                    yield self._replace(drive=self.drive + step)
+                place = SHAPINGS.index(qam.shaping) - step
+                for bits, shaping in (0, place), (-step, place), (-step, place - step):
+                    size = qam.bits + bits, SHAPINGS[min(max(shaping, 0), len(SHAPINGS) - 1)]
+                    if (other := qam_family().get(size, qam)) is not qam:
+                        yield self._replace(modulation=other)
+
+
+def rate_index(code_rate: float) -> int:
+    """Return the index of the highest of `CODE_RATES` that is not above `code_rate`."""
+    return int(np.searchsorted(CODE_RATES, max(code_rate, LOWEST_RATE) + 1e-9)) - 1
+
+
+def least_code_rate(modulation: Modulation) -> float:
+    """Return the rate from which on all parity fits the planes that are not shaped."""
+    return max(LOWEST_RATE, _LEAST_RATES.get((modulation.shaped_bits, modulation.bits), 0))
+
+
+# Up to a fifth of the information bits is punctured, so these lie above the shaped planes' share.
+_LEAST_RATES = {(1, 2): 0.635, (2, 3): 0.76, (3, 4): 0.845, (3, 5): 0.69, (3, 6): 0.69}
+
+_SNRS_DB = np.arange(-12.0, 48)
+
+
+@cache
+def _awgn_table(qam: Qam) -> np.ndarray:
+    return np.array([qam.awgn_gmi_bits(10 ** (-snr_db / 10)) for snr_db in _SNRS_DB])
+
+
+def awgn_gmi_bits(qam: Qam, snr_db: float) -> float:
+    """Return the GMI of `qam` on white noise, in bits a symbol."""
+    return float(np.interp(snr_db, _SNRS_DB, _awgn_table(qam)))
+
+
+@cache
+def best_qam(snr_db: float) -> Qam:
+    """Return the modulation that delivers most on white noise. `snr_db` should be rounded."""
+    return max(qam_family().values(), key=lambda qam: Mode(qam).goodput(awgn_gmi_bits(qam, snr_db)))

@@ -1,0 +1,71 @@
+"""A modulation and coding scheme (MCS): how a block of bytes fills the payload of an LDPC frame.
+
+    data, checksum -> whitener -> matcher, for any shaped planes -> one LDPC codeword -> planes
+
+The codeword's bits fill the planes in order, so its parity lies in the last, which are not shaped.
+That is probabilistic amplitude shaping (Böcherer, Steiner and Schulte, 2015).
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from e2ephy.fec.ldpc import Ldpc
+from e2ephy.fec.matcher import Matcher
+from e2ephy.phy.header import Header
+from e2ephy.phy.modulation import Modulation, join_planes
+from e2ephy.phy.payload import CHECKSUM_BYTES, checksum, whitener
+
+_matcher = lru_cache(256)(Matcher)
+
+
+class Mcs:
+    """For a payload of so many `symbols`, under a code of `code_rate`.
+
+    Attributes:
+        capacity: The bytes of data in a frame. It is 0 if the parity does not fit the planes that
+            are not shaped.
+    """
+
+    def __init__(self, modulation: Modulation, symbols: int, code_rate: float) -> None:
+        self.modulation, self._words = modulation, round(symbols * modulation.density)
+        coded = self._words * modulation.bits
+        self._code = code = Ldpc(int(round(coded * code_rate, 6)) // 8 * 8, coded, tuned=True)
+        self._shaped = slice(code.punctured, code.punctured + modulation.shaped_bits * self._words)
+        self._matcher = _matcher(modulation.weights, self._words) if modulation.shaped_bits else None
+        self._matched = self._matcher.size if self._matcher else 0
+        self._size = self._matched + (code.k - modulation.shaped_bits * self._words) // 8
+        self.capacity = (self._size - CHECKSUM_BYTES) * (self._shaped.stop <= code.k)
+
+    def pack(self, header: Header, data: bytes) -> np.ndarray:
+        """Return the symbols that carry `data`, which is padded to `capacity` with zeros."""
+        data = data.ljust(self.capacity, b"\0")
+        block = np.frombuffer(data + checksum(header, data), np.uint8)
+        block = block ^ whitener(header, self._size)
+        bits = np.unpackbits(block[self._matched :])
+        if self._matcher:
+            shifts = np.arange(self.modulation.shaped_bits, dtype=np.uint8)[::-1, None]
+            planes = self._matcher.match(block[: self._matched]) >> shifts & 1
+            first, rest = np.split(bits, [self._shaped.start])
+            bits = np.resize(np.concatenate([first, planes.ravel(), rest]), self._code.k)
+        return self.modulation.symbols(self.planes(bits))
+
+    def planes(self, bits: np.ndarray) -> np.ndarray:
+        """Return the planes of the codeword whose information is `bits`."""
+        return self._code.encode(bits).reshape(-1, self._words)
+
+    def unpack(self, header: Header, llr: np.ndarray) -> tuple[bytes | None, np.ndarray]:
+        """Return the data in the planes' `llr`, or None if its checksum fails, and the code's bits."""
+        bits = self._code.decode(llr.ravel()).bits
+        if self._matcher:
+            labels = join_planes(bits[self._shaped].reshape(-1, self._words)).astype(np.uint8)
+            plain = np.concatenate([bits[: self._shaped.start], bits[self._shaped.stop :]])
+            block = np.concatenate([self._matcher.unmatch(labels), np.packbits(plain)])
+        else:
+            block = np.packbits(bits)
+        clear = (block[: self._size] ^ whitener(header, self._size)).tobytes()
+        data = clear[: self.capacity]
+        return data if clear[self.capacity :] == checksum(header, data) else None, bits
+
+
+mcs_of = lru_cache(256)(Mcs)

@@ -1,0 +1,175 @@
+"""Modulations for LDPC frames: square QAM, shaped or not, and any model.
+
+Each maps bit planes (bits, words) to symbols, and symbols to LLRs of the same shape. For QAM a word
+is one rail, I or Q, so that demapping costs the root of M.
+"""
+
+import zlib
+from abc import ABC, abstractmethod
+from functools import cache, cached_property
+
+import numpy as np
+
+from e2ephy.kernels.jit import kernel
+from e2ephy.kernels.simd import WIDTH, exp, load, maximum, spread, store
+from e2ephy.model.classical import classical
+from e2ephy.model.labels import gray_positions
+from e2ephy.model.model import Model
+
+RAIL_BITS, SHAPINGS = range(1, 7), range(5)
+_MOST_SHAPED_BITS = 3  # of a rail; eight steps follow a Gaussian to within 0.02 dB
+_SUREST = 12.5  # nats, as in the LDPC decoder
+
+
+class Modulation(ABC):
+    """What a frame's header names by `id`.
+
+    Attributes:
+        bits: In one word.
+        density: Words in one symbol.
+        weights: The integer shares of the values of the first `shaped_bits` planes.
+        is_classical: Whether its LLRs expect the points to arrive where they were sent.
+    """
+
+    id: int
+    name: str
+    bits: int
+    density: float
+    weights: tuple[int, ...] = (1,)
+    is_classical = True
+
+    @property
+    def shaped_bits(self) -> int:
+        """The planes that a distribution matcher fills."""
+        return len(self.weights).bit_length() - 1
+
+    @cached_property
+    def entropy_bits(self) -> float:
+        """The information in one word."""
+        shares = np.array(self.weights) / sum(self.weights)
+        return float(self.bits - self.shaped_bits - shares @ np.log2(shares))
+
+    @abstractmethod
+    def symbols(self, planes: np.ndarray) -> np.ndarray:
+        """Return the complex64 symbols of uint8 bit `planes` (bits, words)."""
+
+    @abstractmethod
+    def llr(self, symbols: np.ndarray, n0: float) -> np.ndarray:
+        """Return (bits, words) float32: log P(1) / P(0) for noise of variance `n0`."""
+
+    def expected(self, planes: np.ndarray) -> np.ndarray:
+        """Return the symbols as the demapper expects `planes` to arrive."""
+        return self.symbols(planes)
+
+    def gmi_bits(self, llr: np.ndarray, planes: np.ndarray) -> float:
+        """Return the generalised mutual information (GMI) of `llr`, in bits a symbol.
+
+        That is the entropy less the sum over the planes of the mean of log2(1 + exp(-LLR)), with
+        each LLR's sign turned so that positive is right.
+        """
+        wrongness = (llr * (1 - 2 * planes.view(np.int8))).clip(-_SUREST, _SUREST)
+        lost_bits = np.log2(1 + np.exp(wrongness)).sum() / planes.shape[1]
+        return self.density * (self.entropy_bits - float(lost_bits))
+
+
+class ModelModulation(Modulation):
+    """A model's codewords and decoder. The planes are its labels' bits, most significant first."""
+
+    def __init__(self, model: Model) -> None:
+        self.id, self.name, self.bits = model.id, model.name, model.bits
+        self.density, self.is_classical, self._model = 1 / model.length, model.n0 is not None, model
+
+    def symbols(self, planes: np.ndarray) -> np.ndarray:
+        return self._model.codebook.take(join_planes(planes), axis=0).ravel()
+
+    def expected(self, planes: np.ndarray) -> np.ndarray:
+        return self._model.received_points.take(join_planes(planes), axis=0).ravel()
+
+    def llr(self, symbols: np.ndarray, n0: float) -> np.ndarray:
+        return np.ascontiguousarray(self._model.llr(symbols.reshape(-1, self._model.length), n0).T)
+
+
+class Qam(Modulation):
+    """Gray square QAM with `bits` on each rail, at unit mean power.
+
+    With `shaping`, an amplitude a, as a share of the rail's half width, has a probability of about
+    exp(-shaping a^2). The planes then start with the amplitude's leading bits, and end with the sign.
+    """
+
+    density = 2
+
+    def __init__(self, bits: int, shaping: int = 0) -> None:
+        self.bits, self.shaping, side = bits, shaping, 2**bits
+        levels = (2.0 * gray_positions(side) + 1) / side - 1
+        self.name, shares = f"qam{side**2}", np.full(side, 1 / side)
+        self.id = classical(self.name).id
+        if shaping:
+            levels = levels.reshape(2, -1).T.ravel()  # the sign becomes the last bit
+            classes = levels.reshape(2 ** min(bits - 1, _MOST_SHAPED_BITS), -1)
+            weights = np.rint(1000 * np.exp(-shaping * abs(classes).mean(1) ** 2))
+            self.weights, shares = tuple(map(int, weights)), weights.repeat(classes.shape[1])
+            self.name += f"-shaped{shaping}"
+            self.id = zlib.crc32(self.name.encode())
+        shares /= shares.sum()
+        self._levels = (levels / np.sqrt(2 * shares @ levels**2)).astype(np.float32)
+        self._log_shares = np.log(shares, dtype=np.float32)
+
+    def symbols(self, planes: np.ndarray) -> np.ndarray:
+        return self._levels.take(join_planes(planes)).view(np.complex64)
+
+    def llr(self, symbols: np.ndarray, n0: float) -> np.ndarray:
+        scale = np.float32(1 / max(n0, 1e-6))
+        offsets = self._log_shares - scale * self._levels**2
+        odds = _rail_odds(symbols.view(np.float32), 2 * scale * self._levels, offsets, self.bits)
+        return np.log(odds[:, : 2 * len(symbols)])
+
+
+@cache
+def qam_family() -> dict[tuple[int, int], Qam]:
+    """Return the modulations that every receiver knows, by rail bits and shaping."""
+    sizes = [(bits, shaping) for bits in RAIL_BITS for shaping in SHAPINGS]
+    return {size: Qam(*size) for size in sizes if size[0] > 1 or not size[1]}
+
+
+@cache
+def known_modulations() -> dict[int, Modulation]:
+    """Return the same, by id."""
+    return {qam.id: qam for qam in qam_family().values()}
+
+
+def modulation_of(model: Model) -> Modulation:
+    """Return `model` as a modulation, with the quicker demapper if it is square QAM."""
+    return known_modulations().get(model.id) or ModelModulation(model)
+
+
+@kernel
+def join_planes(planes: np.ndarray) -> np.ndarray:
+    """Return each word's label, with the first of its `planes` as the most significant bit."""
+    labels = np.zeros(planes.shape[1], np.int16)
+    for bit in range(len(planes)):
+        for word in range(len(labels)):
+            labels[word] = 2 * labels[word] + planes[bit, word]
+    return labels
+
+
+@kernel
+def _rail_odds(rails: np.ndarray, slopes: np.ndarray, offsets: np.ndarray, bits: int) -> np.ndarray:
+    """Return P(1) / P(0) for each bit, where label m's log posterior is linear in the rail."""
+    padded = np.zeros(len(rails) + WIDTH, np.float32)
+    for word in range(len(rails)):
+        padded[word] = rails[word] if abs(rails[word]) < 1e3 else np.float32(0)  # false for NaN
+    odds, terms = np.empty((bits, len(padded)), np.float32), np.empty(WIDTH << bits, np.float32)
+    for first in range(0, len(rails), WIDTH):
+        y, top = load(padded, first), spread(-3e38)
+        for m in range(1 << bits):
+            top = maximum(slopes[m] * y + offsets[m], top)
+        for m in range(1 << bits):
+            store(terms, m * WIDTH, exp(maximum(slopes[m] * y + offsets[m] - top, -40)))
+        for bit in range(bits):
+            half, zero, one = WIDTH << bits - 1 - bit, spread(0), spread(0)
+            for place in range(0, half, WIDTH):
+                low, high = load(terms, place), load(terms, half + place)
+                zero, one = zero + low, one + high
+                store(terms, place, low + high)
+            store(odds, bit * len(padded) + first, one / zero)
+    return odds
