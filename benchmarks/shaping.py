@@ -33,9 +33,7 @@ def needed_db(codebook: np.ndarray, objective: str) -> float:
 
     def excess(snr_db: float) -> float:
         n0 = 10 ** (-snr_db / 10)
-        terms = model.decoder.information(
-            sent, codebook[sent] + n0**0.5 * draws, model.sharpness(n0)
-        )
+        terms = model.decoder_at(n0).information(sent, codebook[sent] + n0**0.5 * draws)
         return terms[int(objective == "gmi")].mean(dtype=float) - 0.8 * model.bits
 
     return brentq(excess, 5, 25, xtol=1e-4)

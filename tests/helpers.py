@@ -52,7 +52,7 @@ def awgn_rate(codebook, esn0_db, words=2**17):
     n0, sent = 10 ** (-esn0_db / 10), np.arange(words) % len(codebook)
     y = codebook[sent] + noise((words, codebook.shape[1]), 99, n0)
     exact = with_nearest_point_decoder(codebook, {})
-    return float(exact.decoder.information(sent, y, exact.sharpness(n0))[0].mean())
+    return float(exact.decoder_at(n0).information(sent, y)[0].mean())
 
 
 def modulate(data, model="qam64", sps=2, transmitter=None):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import e2ephy
-from e2ephy.model import grid
+from e2ephy.model import file, grid
 from e2ephy.model.classical import DESIGNS, with_nearest_point_decoder
 from e2ephy.model.decoder import Decoder, as_real, feature_count
 from e2ephy.model.labels import label_bits
@@ -106,6 +107,30 @@ def test_a_model_survives_its_file(learned, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["m.safetensors"]
 
 
+def test_the_equaliser_and_the_dither_survive_the_file_and_leave_the_id_alone():
+    plain = e2ephy.load("qam16")
+    again = e2ephy.Model.from_bytes(replace(plain, equaliser=noise(11), dither=0.25).to_bytes())
+    assert (again.id, again.origin, again.dither) == (plain.id, plain.origin, 0.25)
+    assert np.array_equal(again.equaliser, noise(11))
+    assert file.unpack(again.to_bytes())[1]["origin"].keys() >= {"equaliser", "dither"}
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("dither", each) for each in ("wide", -1, np.nan, [0.1], 10**400)]
+    + [
+        ("equaliser", each)
+        for each in ("taps", 3, {}, [], [1, 0], [[1, 0]] * 6, [[1, 0, 0, 0]] * 5)
+    ]
+    + [("equaliser", [[each, 0]] * 5) for each in (np.nan, 10**400)],
+    ids=lambda each: str(each)[:12],
+)
+def test_a_damaged_equaliser_or_dither_is_named(key, value):
+    tensors, facts = file.unpack(e2ephy.load("qam4").to_bytes())
+    with pytest.raises(e2ephy.E2EError, match=f"the {key} is"):
+        e2ephy.Model.from_bytes(file.pack(tensors, facts | {"origin": {key: value}}))
+
+
 def test_a_failed_save_leaves_the_old_file(learned, tmp_path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
@@ -170,6 +195,9 @@ def test_a_model_of_format_1_opens_whole():
     model = e2ephy.load(ROOT / "tests/fixtures/v1.safetensors")
     expected = json.loads((ROOT / "tests/fixtures/v1.json").read_text())
     assert (model.id, model.origin["settings"]["messages"]) == (expected["id"], 8)
+    assert (model.dither, model.is_classical) == (pytest.approx(0.1545903), False)
+    stored = file.unpack((ROOT / "tests/fixtures/v1.safetensors").read_bytes())[1]
+    assert file.unpack(model.to_bytes())[1] == stored
     np.testing.assert_allclose(
         model.llr(np.array(expected["y"]).view(complex)), expected["llr"], atol=1e-2
     )

@@ -83,7 +83,7 @@ def test_the_tracker_follows_steps_however_the_stream_is_cut(name, chunk, learne
     model, extra = (learned, TONE) if name == "learned" else (e2ephy.load(name), {})
     parts = [exchange(model, 20_000, seed=db, esn0_db=db, **extra) for db in (20, 30, 6, 14)]
     y = np.concatenate([np.full((5000, 1), np.nan, np.complex64), *(y for _, y in parts)])
-    tracker = NoiseTracker(model.mixture, trained=model.n0 is None)
+    tracker = NoiseTracker(model.mixture, trained=not model.is_classical)
     segments = [each for i in range(0, len(y), chunk) for each in tracker.follow(y[i : i + chunk])]
     llr = np.concatenate([model.llr(*each) for each in segments])[5000:]
     for (sent, words), soft in zip(parts, np.split(llr, 4), strict=True):

@@ -122,7 +122,7 @@ def test_design_noise_counts_in_the_information_of_a_few_points():
 def test_an_equaliser_as_models_store_it_still_applies_across_a_break():
     taps = np.zeros(6 * 4 + 5, np.complex64)
     taps[:5] = (-0.2j) ** np.arange(5)[::-1]
-    stored = Equaliser.from_json([[float(each.real), float(each.imag)] for each in taps])
+    stored = Equaliser(taps)
     x = waveform(20_000)
     pairs = aligned(x, lose(link(x, echoes=[(1, 0.2j)], phase_rad=1), 9000, 137))
     assert np.mean(abs(stored.transfer(pairs) - pairs.x)[pairs.inner] ** 2) < 0.002

@@ -27,5 +27,5 @@ class soft_decoder(DecodingBlock):
         if self._n0 is not None or model.mixture is None or not len(words):
             return model.llr(words, self._n0)
         if not self._tracker or self._tracker.mixture is not model.mixture:
-            self._tracker = NoiseTracker(model.mixture, trained=model.n0 is None)
+            self._tracker = NoiseTracker(model.mixture, trained=not model.is_classical)
         return np.concatenate([model.llr(*segment) for segment in self._tracker.follow(words)])

@@ -157,5 +157,4 @@ class Learner:
         decoder = fit_decoder(start, pairs, codebook, scaling, self._draws)
         words, constraint = as_complex(codebook), self._design.constraint
         origin = self._design.origin() | origin | {"backoff_db": backoff_db(words, constraint)}
-        origin["dither"] = self._dither(start, codebook)
-        return Model(words, decoder, constraint, origin)
+        return Model(words, decoder, constraint, origin, dither=self._dither(start, codebook))

@@ -41,6 +41,6 @@ def probes_for_a_file(
     if model is None:
         return np.stack([first_probes(symbols, 1, constraint, rng)[:, 0] for _ in range(frames)])
     spacing = starts.even_spacing(model.messages, 2 * model.length)
-    dither = model.origin.get("dither") or 0.3 * spacing
+    dither = model.dither or 0.3 * spacing
     around = model.codebook, symbols // model.length, dither, model.constraint, rng
     return np.stack([probes_around(*around).ravel() for _ in range(frames)])

@@ -24,11 +24,11 @@ def describe(model: Model) -> dict[str, Any]:
         "messages": model.messages,
         "length": model.length,
         "constraint": model.constraint,
-        "decoder": "nearest point" if model.n0 else "trained",
+        "decoder": "nearest point" if model.is_classical else "trained",
         "average_power": float(np.mean(abs(model.codebook) ** 2)),
         "papr_db": papr_db(model.codebook),
         "min_distance": float(nearest.min()),
         "mean_nearest_distance": float(nearest.mean()),
-        "origin": {key: value for key, value in model.origin.items() if key != "equaliser"},
+        "origin": model.origin | ({} if model.dither is None else {"dither": model.dither}),
         "codebook": np.round(points.astype(float), 6).tolist(),
     }

@@ -17,8 +17,8 @@ def score_recording(model: Model, capture: Capture) -> Tally:
     pairs = capture.pairs
     x, y = pairs.x, pairs.y
     if capture.kind == "waveform":
-        if "equaliser" in model.origin:
-            y = Equaliser.from_json(model.origin["equaliser"]).transfer(pairs)
+        if model.equaliser is not None:
+            y = Equaliser(model.equaliser).transfer(pairs)
         level = np.sqrt(np.mean(abs(model.codebook) ** 2))
         x, y = level * x, level * y
     whole = len(x) // model.length * model.length

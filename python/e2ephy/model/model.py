@@ -1,6 +1,7 @@
 """A model: a codebook, its decoder and the story of how they were made."""
 
 import os
+import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, get_args
@@ -21,6 +22,18 @@ MAX_MESSAGES = 4096
 MAX_LENGTH = 8
 
 
+def _is_amount(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= sys.float_info.max
+
+
+def _taps(pairs: Any) -> np.ndarray | None:
+    """Return the complex taps that a file holds as [real, imaginary] pairs, if it has any."""
+    try:
+        return None if pairs is None else np.array(pairs, np.float32).view(np.complex64).squeeze(1)
+    except (ValueError, TypeError, OverflowError):
+        raise E2EError("the equaliser is damaged: expected [real, imaginary] pairs") from None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A modulation for M messages in n complex channel uses. It is finite and within its power.
@@ -31,6 +44,9 @@ class Model:
         constraint: The power limit that the codebook obeys.
         origin: How the model was made, as JSON values.
         n0: The noise variance in a nearest-point decoder's weights; None for a trained decoder.
+        equaliser: The taps (6 r + 5,) complex64 of the widely linear filter, r to each side, that
+            a recorded waveform passed through before it was learned from; or else None.
+        dither: The rms to add to each I and Q of the next round's probes; None if not learned.
     """
 
     codebook: np.ndarray
@@ -38,6 +54,8 @@ class Model:
     constraint: Constraint = "average"
     origin: dict[str, Any] = field(default_factory=dict)
     n0: float | None = None
+    equaliser: np.ndarray | None = None
+    dither: float | None = None
 
     def __post_init__(self) -> None:
         codebook = np.array(self.codebook, dtype=np.complex64, order="C")
@@ -52,6 +70,12 @@ class Model:
             raise E2EError(f"the constraint is {self.constraint!r}, not in {get_args(Constraint)}")
         check_power(codebook, self.constraint, "the codebook")
         self.decoder.check_fits(self.messages, self.length)
+        if (taps := self.equaliser) is not None and not (
+            taps.ndim == 1 and len(taps) % 6 == 5 and np.isfinite(taps).all()
+        ):
+            raise E2EError("the equaliser is damaged: expected 6 r + 5 finite complex taps")
+        if self.dither is not None and not _is_amount(self.dither):
+            raise E2EError(f"the dither is {self.dither!r:.40}; expected a number of 0 or more")
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {self.messages} messages in {self.length} uses>"
@@ -70,6 +94,11 @@ class Model:
     def bits(self) -> int:
         """log2 M. Raises unless M is a power of two."""
         return bits_per_message(self.messages)
+
+    @property
+    def is_classical(self) -> bool:
+        """Whether the decoder takes the nearest codeword, as for QAM or a table of points."""
+        return self.n0 is not None
 
     @cached_property
     def id(self) -> int:
@@ -114,7 +143,7 @@ class Model:
         """
         if self.mixture is None:
             return self._own_n0
-        return estimate_n0(self.mixture, self._words(y), trained=self.n0 is None)
+        return estimate_n0(self.mixture, self._words(y), trained=not self.is_classical)
 
     def decoder_at(self, n0: float) -> Decoder:
         """Return the decoder whose soft outputs suit a noise variance of `n0`, trained or not.
@@ -122,21 +151,15 @@ class Model:
         `n0` is the mean of |y - received_points[message]|^2 over complex symbols, so it includes
         phase noise and interference. Raises `E2EError` unless it is positive and finite.
         """
-        factor = self.sharpness(n0)
+        if not 0 < n0 < np.inf:
+            raise E2EError(f"n0 is {n0}; expected a positive noise variance")
+        factor = self._own_n0 / max(n0, 1e-12)
         if factor == 1 or self.mixture is None:
             return self.decoder
-        if self.n0 is not None:
+        if self.is_classical:
             return Decoder(self.decoder.weights * np.float32(factor), self.decoder.affine)
         least = LEAST_N0 * self.mixture.peak_power
         return Decoder(self.mixture.weights_at(max(n0, least)), self.decoder.affine)
-
-    def sharpness(self, n0: float | None) -> float:
-        """Return the decoder's own noise variance over `n0`: the factor on logits by distance."""
-        if n0 is None:
-            return 1.0
-        if not 0 < n0 < np.inf:
-            raise E2EError(f"n0 is {n0}; expected a positive noise variance")
-        return self._own_n0 / max(n0, 1e-12)
 
     @cached_property
     def mixture(self) -> Mixture | None:
@@ -146,7 +169,7 @@ class Model:
     @property
     def received_points(self) -> np.ndarray:
         """(M, n) complex64: where the decoder expects each codeword to arrive, on average."""
-        return self.mixture.points if self.n0 is None and self.mixture else self.codebook
+        return self.codebook if self.is_classical or not self.mixture else self.mixture.points
 
     @property
     def _own_n0(self) -> float:
@@ -158,7 +181,10 @@ class Model:
 
     def to_bytes(self) -> bytes:
         """Return the model file's contents."""
-        facts = {"constraint": self.constraint, "origin": self.origin, "n0": self.n0}
+        origin = self.origin | ({} if self.dither is None else {"dither": self.dither})
+        if self.equaliser is not None:
+            origin["equaliser"] = as_real(self.equaliser[:, None]).tolist()
+        facts = {"constraint": self.constraint, "origin": origin, "n0": self.n0}
         return file.pack(self._tensors(), facts)
 
     @classmethod
@@ -169,12 +195,13 @@ class Model:
         if (
             pairs.shape[2:] != (2,)
             or not isinstance(origin, dict)
-            or not (n0 is None or (isinstance(n0, int | float) and 0 < n0 < np.inf))
+            or not (n0 is None or (_is_amount(n0) and n0 > 0))
         ):
             raise E2EError("it is damaged: its codebook, origin or n0 has the wrong form")
         decoder = Decoder(tensors["decoder.weights"], tensors["decoder.affine"])
         codebook = pairs.view(np.complex64)[..., 0]
-        return cls(codebook, decoder, facts.get("constraint", ""), origin, n0)
+        taps, dither = _taps(origin.pop("equaliser", None)), origin.pop("dither", None)
+        return cls(codebook, decoder, facts.get("constraint", ""), origin, n0, taps, dither)
 
     def _tensors(self) -> dict[str, np.ndarray]:
         return {

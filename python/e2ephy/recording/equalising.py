@@ -1,12 +1,10 @@
 """The equaliser that takes linear memory out of aligned pairs."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from e2ephy.errors import E2EError
 from e2ephy.recording.aligned import REACH, Aligned
 from e2ephy.recording.forward import combine, curves, explain, moments, solve, studied, windows
 
@@ -82,18 +80,3 @@ class Equaliser:
     def reach(self) -> int:
         """The taps on each side of the centre."""
         return (len(self.taps) - 5) // 6
-
-    def to_json(self) -> list[list[float]]:
-        """Return the taps as [real, imaginary] pairs, for a model's origin."""
-        return self.taps.view(np.float32).reshape(-1, 2).tolist()
-
-    @classmethod
-    def from_json(cls, value: Any) -> "Equaliser":
-        """Return the equaliser that `to_json` described."""
-        try:
-            taps = np.array(value, np.float32).reshape(-1, 2).view(np.complex64)[:, 0]
-        except (ValueError, TypeError):
-            taps = np.zeros(0, np.complex64)
-        if len(taps) % 6 != 5 or not np.isfinite(taps).all():
-            raise E2EError("the model's equaliser is damaged")
-        return cls(taps)

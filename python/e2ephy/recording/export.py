@@ -138,7 +138,7 @@ def expected_error_rates(model: Model) -> tuple[float, float, float] | None:
     They are simulated on the noise that the decoder has learned, and so are estimates. There are
     none for a decoder that is not trained, or if errors are too rare to count.
     """
-    if model.n0 is not None or model.mixture is None:
+    if model.is_classical or model.mixture is None:
         return None
     messages = np.arange(_DRAWN_WORDS) % model.messages
     y = model.mixture.draw(messages, np.random.default_rng(0))
@@ -149,7 +149,7 @@ def expected_error_rates(model: Model) -> tuple[float, float, float] | None:
 
 def what_is_lost(model: Model) -> list[str]:
     """Return lines that say what an export without the decoder gives up, if anything."""
-    if model.n0 is not None:
+    if model.is_classical:
         return []
     lines = [
         "Send the points, and give the receiver those named 'received': they are where the points "

@@ -135,10 +135,9 @@ def learn_offline(
     }
     if data.findings:
         origin["findings"] = list(data.findings)
-    if data.equaliser:
-        origin["equaliser"] = data.equaliser.to_json()
+    taps = data.equaliser.taps if data.equaliser else None
     if (points := fixed_points(data.fit[0])) is not None:
-        return _decoder_only(points, data, design, origin)
+        return replace(_decoder_only(points, data, design, origin), equaliser=taps)
     rng = np.random.default_rng(design.seed)
     x, y = _words(data.fit, design.length, rng)
     if len(x) < design.min_pairs:
@@ -153,7 +152,7 @@ def learn_offline(
         _log.info("Pass %d of 2 over %d pairs: about %.3f bit.", count, len(x), rate)
     model = learner.model(origin)
     predicted = predicted_gain(learner, _words(data.held, design.length, rng), design.constraint)
-    return replace(model, origin=model.origin | {"predicted": predicted})
+    return replace(model, origin=model.origin | {"predicted": predicted}, equaliser=taps)
 
 
 def _decoder_only(
