@@ -13,7 +13,7 @@ import time
 
 import harness
 
-from e2ephy.demo.processes import GR_E2E, child
+from e2ephy.host.processes import GR_E2E, child
 
 Run = str | tuple[str, str]  # a command's arguments, or a label and Python code
 

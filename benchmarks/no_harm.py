@@ -15,7 +15,7 @@ import harness
 import numpy as np
 from gnuradio import blocks, e2e, gr
 
-from e2ephy.demo.processes import GR_E2E, child
+from e2ephy.host.processes import GR_E2E, child
 
 FRAMES = 1500
 

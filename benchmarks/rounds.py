@@ -10,7 +10,7 @@ import numpy as np
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
-from e2ephy.demo.processes import GR_E2E
+from e2ephy.host.processes import GR_E2E
 
 DEMO = {
     "saturation": 1.6,

@@ -15,7 +15,7 @@ import time
 import harness
 from gnuradio import analog, blocks, e2e, gr
 
-from e2ephy.demo.processes import GR_E2E, child
+from e2ephy.host.processes import GR_E2E, child
 from e2ephy.phy import frame
 
 RATE, SPS, PERIOD_SECONDS = 1e6, 2, 120

@@ -15,7 +15,7 @@ import e2ephy
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
 from e2ephy.collector.service import Collector
-from e2ephy.demo.processes import GR_E2E, child
+from e2ephy.host.processes import GR_E2E, child
 from e2ephy.link.modem import Receiver, Transmitter
 from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.transport.address import Address

@@ -1,5 +1,6 @@
 """Write files so that a kill or a full disk never leaves half of one."""
 
+import logging
 import os
 import secrets
 from pathlib import Path
@@ -43,3 +44,23 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, kept: Path | Non
                 draft.unlink(missing_ok=True)
     except OSError as error:
         raise E2EError(f"cannot write {path}: {error.strerror}") from None
+
+
+def prepare_output(path: Path) -> None:
+    """Find out before any work whether `path` can be written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    trial = path.with_name(f".{path.name}.trial")
+    write_atomically(trial, b"")
+    trial.unlink()
+
+
+def save_keeping_old(path: Path, data: bytes) -> None:
+    """Write `data` to `path`. A different file that is there already moves aside, with a notice."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.is_file():
+        write_atomically(path, data)
+    elif path.read_bytes() != data:
+        names = (path.with_name(f"{path.stem}.{n}{path.suffix}") for n in range(1, 10**6))
+        kept = next(name for name in names if not os.path.lexists(name))
+        write_atomically(path, data, kept)
+        logging.getLogger("e2ephy").info("The earlier %s is now %s.", path.name, kept)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, collector_process, gr_e2e, gr_e2e_json, random_bytes, wait_for
 
-from e2ephy.demo.processes import child
+from e2ephy.host.processes import child
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
 

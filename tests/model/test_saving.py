@@ -8,8 +8,8 @@ from helpers import python
 from scipy.io import loadmat
 
 import e2ephy
+from e2ephy.atomic import save_keeping_old
 from e2ephy.cli.export import export
-from e2ephy.cli.output import save_keeping_old
 from e2ephy.recording.export import exported
 from e2ephy.report.figures import panels, render
 

@@ -8,7 +8,7 @@ from sample_files import X, advised, write_mat73
 from scipy.io import savemat
 
 from e2ephy import E2EError, load
-from e2ephy.cli.inspect_file import inspect_file
+from e2ephy.inspection.file import inspect_file
 
 LEVELS = np.array([-3, -1, 3, 1])
 POINTS = np.array([[LEVELS[m >> 2], LEVELS[m & 3]] for m in range(16)])

@@ -7,7 +7,7 @@ from helpers import channel, noise
 from scipy.signal import firwin
 
 import e2ephy
-from e2ephy.cli.inspect_link import inspect_link
+from e2ephy.inspection.link import inspect_link
 from e2ephy.learner.settings import Design
 from e2ephy.measure.recorded import score_recording
 from e2ephy.phy import frame

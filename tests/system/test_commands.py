@@ -17,8 +17,8 @@ from helpers import (
 )
 
 import e2ephy
-from e2ephy.demo.processes import GR_E2E, child
 from e2ephy.demo.run import in_order
+from e2ephy.host.processes import GR_E2E, child
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from helpers import LINK_END, collector_process, command, random_bytes, wait_for
 
-from e2ephy.demo.processes import child
 from e2ephy.demo.run import in_order
+from e2ephy.host.processes import child
 from e2ephy.recording.pairs import read_capture
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient

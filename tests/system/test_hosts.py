@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from helpers import LINK_END, command, gr_e2e, random_bytes
 
-from e2ephy.demo.processes import child
+from e2ephy.host.processes import child
 
 pytest.importorskip("gnuradio.gr")
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
+from e2ephy.atomic import prepare_output, save_keeping_old
 from e2ephy.cli import options
 from e2ephy.cli.options import FOLDER, NUMBER
-from e2ephy.cli.output import THRESHOLD_MISSED, prepare_output, print_json, save_keeping_old
+from e2ephy.cli.output import THRESHOLD_MISSED, print_json
 from e2ephy.errors import E2EError
 
 
@@ -43,8 +44,8 @@ def demo(
     It runs the collector, the trainer and a flowgraph as separate processes, with no radio.
     """
     from e2ephy.channels.settings import ChannelSettings
-    from e2ephy.demo.processes import gnuradio_version
     from e2ephy.demo.run import run_demo
+    from e2ephy.host.companion import gnuradio_version
     from e2ephy.transport.address import Address
 
     ChannelSettings(**channel | {"saturation": channel["saturation"] or None})

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from e2ephy.atomic import prepare_output, save_keeping_old
 from e2ephy.channels.settings import channel_settings
 from e2ephy.cli.options import NUMBER
-from e2ephy.cli.output import prepare_output, save_keeping_old
 from e2ephy.errors import E2EError
 from e2ephy.loading import load
 from e2ephy.studies.baselines import suitable

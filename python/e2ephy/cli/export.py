@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from e2ephy.atomic import save_keeping_old
 from e2ephy.cli.options import FILE
-from e2ephy.cli.output import prepare_output, save_keeping_old
 
 
 @click.command()
@@ -30,7 +30,6 @@ def export(model: str, outs: tuple[Path, ...]) -> None:
     loaded = load(model)
     files = {path: data for out in outs for path, data in export_files(loaded, out).items()}
     for path, data in files.items():
-        prepare_output(path)
         save_keeping_old(path, data)
         click.echo(f"Wrote {path}.")
     if any(out.suffix.lower() != ".safetensors" for out in outs):

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
+from e2ephy.atomic import prepare_output
 from e2ephy.cli import options
 from e2ephy.cli.options import COUNT, FILE, NUMBER
-from e2ephy.cli.output import prepare_output, print_json, print_table
+from e2ephy.cli.output import print_json, print_table
 from e2ephy.errors import E2EError
 
 
@@ -47,11 +48,11 @@ def inspect(
         check_format(plot)
         prepare_output(plot)
     if sent and received:
-        from e2ephy.cli.inspect_link import inspect_link
+        from e2ephy.inspection.link import inspect_link
 
         facts = inspect_link(sent, received, messages, design_snr_db, plot)
     else:
-        from e2ephy.cli.inspect_file import inspect_file
+        from e2ephy.inspection.file import inspect_file
 
         options.refuse(["messages", "design_snr_db"], "needs --sent and --received")
         facts = inspect_file(str(file), plot)

@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
+from e2ephy.atomic import save_keeping_old
 from e2ephy.cli import options
 from e2ephy.cli.options import COUNT, FOLDER, choice
-from e2ephy.cli.output import print_json, print_table, save_keeping_old
+from e2ephy.cli.output import print_json, print_table
 from e2ephy.errors import E2EError
 
 _MAX_POINTS = 100_000

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
+from e2ephy.atomic import prepare_output, save_keeping_old
 from e2ephy.cli import options
 from e2ephy.cli.options import COUNT, FILE, NUMBER, choice
-from e2ephy.cli.output import prepare_output
+from e2ephy.cli.output import print_json
 from e2ephy.errors import E2EError
 
 _LIVE_ONLY = ("endpoint", "keys", "budget", "once", "watch_seconds", "checkpoint", "log", "timeout")
@@ -112,8 +113,39 @@ def train(
         with suppress(*() if values["once"] else (KeyboardInterrupt,)):
             train_live(choices, values, out, as_json)
     elif out:
-        from e2ephy.cli.train_files import report, train_from_files
+        from e2ephy.trainer.files import train_from_files
 
-        report(train_from_files(files, choices, values, out), out, as_json)
+        settings = {name: values[name] for name in (*_FILES_ONLY, "design_snr_db")}
+        model = train_from_files(files, **choices | settings)
+        save_keeping_old(out, model.to_bytes())
+        _report(model.origin, model.messages, out, as_json)
     else:
         raise E2EError("learning from files needs --out, such as --out model.safetensors")
+
+
+def _report(origin: dict[str, Any], messages: int, out: Path, as_json: bool) -> None:
+    """Print the held-out figures in the `origin` of a model that was learned from files."""
+    facts = {key: origin.get(key) for key in ("held_out", "predicted", "backoff_db", "note")}
+    findings = origin.get("findings", [])
+    if as_json:
+        print_json({"model": str(out), "messages": messages, **facts, "findings": findings})
+        return
+    figures = origin["held_out"] | (facts["predicted"] or {})
+    caveat = " ({caveat})" if figures["caveat"] else ""
+    lines = [
+        "Held-out MI of the recorded signal: {mi_bits:.3f} ± {mi_stderr:.3f} bit, on "
+        "{pairs:,} pairs" + f"{caveat}."
+    ]
+    if facts["predicted"]:
+        lines.append("Predicted rate of the model: {rate_bits:.3f} ± {rate_stderr:.3f} bit.")
+    else:
+        lines += ["{note}", "Held-out symbol errors: {errors} of {pairs:,} ({bler:.2g})."]
+    if "against" in figures:
+        lines.append(
+            "Predicted gain over {against} at its best drive: {gain_bits:+.3f} ± "
+            "{gain_stderr:.3f} bit. It is not measured until the model has been on the link."
+        )
+    for finding in findings:
+        click.echo(finding)
+    click.echo("\n".join(lines).format(note=facts["note"], **figures))
+    click.echo(f"Saved {messages} messages to {out}.")

@@ -5,7 +5,8 @@ import math
 from pathlib import Path
 from typing import Any
 
-from e2ephy.cli.output import print_json, save_keeping_old
+from e2ephy.atomic import save_keeping_old
+from e2ephy.cli.output import print_json
 from e2ephy.cli.watching import watching
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient

@@ -13,8 +13,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from e2ephy.demo import processes
 from e2ephy.errors import E2EError
+from e2ephy.host import companion, processes
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
 
@@ -65,8 +65,8 @@ class _Parts(ExitStack):
         """Start the collector and the flowgraph, and return the endpoint that was bound."""
         command = [*processes.GR_E2E, "collect", "--json"]
         collector = self._start("collector", command, {"endpoint": endpoint}, stdout=PIPE)
-        source = processes.examples_folder() / "simulated_link.grc"
-        program = processes.compile_flowgraph(source, self._folder)
+        source = companion.examples_folder() / "simulated_link.grc"
+        program = companion.compile_flowgraph(source, self._folder)
         if not (collector.stdout and (line := collector.stdout.readline())):
             raise self._stopped("collector")
         files = {f"{end}_file": self._folder / end for end in ("sent", "received")}

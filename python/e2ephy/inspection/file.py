@@ -1,10 +1,10 @@
-"""`gr-e2e inspect` on one file: a recording or a model."""
+"""What is in one file: a recording or a model."""
 
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from e2ephy.cli.output import save_keeping_old
+from e2ephy.atomic import save_keeping_old
 from e2ephy.errors import E2EError
 from e2ephy.loading import load
 from e2ephy.measure.geometry import describe
@@ -43,8 +43,20 @@ def _open(file: str) -> Contents | Model:
         return contents
 
 
-def inspect_file(file: str, plot: Path | None) -> dict[str, Any]:
-    """Return the facts about `file`, and draw a model if there is a file to `plot` into."""
+def inspect_file(file: str, plot: Path | None = None) -> dict[str, Any]:
+    """Describe a model or a recording.
+
+    Args:
+        file: A file, with any choice after a colon, or a classical design's name.
+        plot: A .png, .pdf or .svg file to draw a model into.
+
+    Returns:
+        JSON values: a model's size, power, distances, origin and codebook, or a recording's
+        `series`, `iq_signals` and whatever its header states.
+
+    Raises:
+        E2EError: If the file cannot be read, or a plot is asked of a recording.
+    """
     opened = _open(file)
     if isinstance(opened, Contents):
         if plot:

@@ -1,11 +1,11 @@
-"""`gr-e2e inspect` on a sent and a received recording."""
+"""What a link does to a signal, from a sent and a received recording."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from e2ephy.cli.output import save_keeping_old
+from e2ephy.atomic import save_keeping_old
 from e2ephy.learner.settings import Design
 from e2ephy.recording.diagnosis import diagnose
 from e2ephy.recording.equalising import Equaliser
@@ -15,9 +15,27 @@ _WORTHWHILE_BITS = 0.03
 
 
 def inspect_link(
-    sent: str, received: str, messages: int, design_snr_db: float | None, plot: Path | None
+    sent: str,
+    received: str,
+    messages: int = 64,
+    design_snr_db: float | None = None,
+    plot: Path | None = None,
 ) -> dict[str, Any]:
-    """Return the link's figures and findings, and draw them if there is a file to `plot` into."""
+    """Measure a link's impairments, and forecast what learning would gain on it.
+
+    Args:
+        sent: The file that was played.
+        received: The capture, which need not be aligned with it.
+        messages: The size of the QAM to compare learning with.
+        design_snr_db: Forecast with noise added this far below the received power.
+        plot: A .png, .pdf or .svg file to draw the findings into.
+
+    Returns:
+        JSON values: the figures that docs/recordings.md lists, and `findings` as sentences.
+
+    Raises:
+        E2EError: If a file cannot be read, or the two are not of one transmission.
+    """
     design = Design(messages=messages)
     capture = read_capture(sent, received, demodulate=False)
     pairs = capture.pairs
@@ -33,8 +51,8 @@ def inspect_link(
 
         drawn = plots.link(pairs.x, pairs.y, equalised, diagnosis.curve)
         save_keeping_old(plot, figures.render(drawn, plot.suffix))
-    learning, advice = _prospects(pairs.x, equalised, design, design_snr_db)
-    return facts | learning | {"findings": [*diagnosis.findings, f"Learning: {advice}."]}
+    learning, verdict = _prospects(pairs.x, equalised, design, design_snr_db)
+    return facts | learning | {"findings": [*diagnosis.findings, f"Learning: {verdict}."]}
 
 
 def _prospects(

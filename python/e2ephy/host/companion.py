@@ -1,30 +1,17 @@
-"""Child processes: GNU Radio's tools, and services that never outlive their parent."""
+"""GNU Radio and its Companion, run as programs, since `e2ephy` never imports them."""
 
-import ctypes
-import signal
+import os
+import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+from e2ephy.atomic import save_keeping_old
 from e2ephy.errors import E2EError
 from e2ephy.folders import environment_with_home
+from e2ephy.host.processes import last_line, run_python
 
-GR_E2E = (sys.executable, "-m", "e2ephy")
-COMPANION = (sys.executable, "-m", "gnuradio.e2e.companion")
-_PR_SET_PDEATHSIG = 1
-
-
-def run_python(code: str) -> subprocess.CompletedProcess[str]:
-    """Run `code` in a fresh interpreter like this one."""
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
-
-
-def last_line(text: str) -> str:
-    """Return the last line of `text` that is not blank."""
-    return text.strip().rpartition("\n")[2].removeprefix("gr-e2e: ")
+_COMPANION = (sys.executable, "-m", "gnuradio.e2e.companion")
 
 
 def gnuradio_version() -> str:
@@ -45,7 +32,7 @@ def gnuradio_version() -> str:
 
 
 def _companion(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    command, environment = [*COMPANION, *arguments], environment_with_home()
+    command, environment = [*_COMPANION, *arguments], environment_with_home()
     result = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
     if result.returncode:
         gnuradio_version()
@@ -65,30 +52,17 @@ def compile_flowgraph(flowgraph: Path, folder: Path) -> Path:
     return Path(last_line(output.rpartition(">>> Generating: ")[2].partition("\n")[0]).strip("'"))
 
 
-def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+def copy_examples(folder: Path) -> list[Path]:
+    """Copy the shipped flowgraphs into `folder`, keeping any edited ones, and return the copies."""
+    copies = {folder / source.name: source for source in sorted(examples_folder().glob("*.grc"))}
+    for copy, source in copies.items():
+        save_keeping_old(copy, source.read_bytes())
+    return list(copies)
 
 
-@contextmanager
-def child(command: list[Any], **options: Any) -> Iterator[subprocess.Popen[str]]:
-    """Run `command` for the length of a `with` block. Ctrl-C reaches it only through that."""
-    process = subprocess.Popen(
-        [str(part) for part in command],
-        stdin=subprocess.DEVNULL,
-        text=True,
-        start_new_session=True,
-        preexec_fn=_die_with_parent,
-        **options,
-    )
-    with process:
-        try:
-            yield process
-        finally:
-            try:
-                process.terminate()
-                process.wait(1.5)
-            except subprocess.TimeoutExpired:
-                pass
-            finally:
-                process.kill()
+def open_companion(*flowgraphs: Path) -> None:
+    """Replace this process with Companion, or raise `E2EError` if it is not installed."""
+    gnuradio_version()
+    if not (program := shutil.which("gnuradio-companion")):
+        raise E2EError("gnuradio-companion is not on the PATH; 'gr-e2e doctor' names the fix")
+    os.execv(sys.executable, [*_COMPANION, "open", program, *flowgraphs])

@@ -1,0 +1,1 @@
+"""What is in a file, and what a recorded link does to a signal."""
