@@ -22,6 +22,10 @@ def load(path_or_name: ModelSource) -> Model:
     text = os.fspath(path_or_name)
     path = Path(text).expanduser()
     name = re.sub(r"^(\d+)([a-z]+)$", r"\2\1", re.sub(r"[-_ ]", "", text.lower()))  # "64-QAM"
+    if name == "auto" and not path.is_file():
+        raise E2EError(
+            'the model "auto" is for the transmitter and receiver blocks; name a design such as qam64'
+        )
     if name in DESIGNS and not path.is_file():
         return classical(name)
     choice = None

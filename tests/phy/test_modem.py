@@ -54,7 +54,7 @@ def test_noise_is_never_a_header():
 @given(st.integers(1, 12), st.integers(1, 8), st.binary(max_size=70), headers, st.integers(0, 31))
 def test_a_payload_round_trips_and_one_wrong_bit_is_caught(bits, length, data, header, wrong):
     layout, header = (
-        Layout(frame.VERSION_1.payload // length, bits, "none"),
+        Layout(frame.VERSION_1.payload // length, bits, False),
         header._replace(size=len(data)),
     )
     messages = layout.pack(header, data)

@@ -81,6 +81,11 @@ class Hub:
                 self._send(peer, self.state(now, peer))
             else:
                 self._reconcile(now)
+                # An adaptive transmitter gets its receiver's feedback, and a sign of life.
+                sender = roster.transmitter
+                ours = _is(sender, peer) or _is(roster.receiver, peer)
+                if sender and sender.status.is_adaptive and ours:
+                    self._tell(sender, self.state(now))
         elif isinstance(message, Samples):
             end = roster.transmitter if message.kind == "sent" else roster.prober(peer)
             if _is(end, peer) and (pair := self._pairer.add(message)):

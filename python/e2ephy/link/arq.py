@@ -7,14 +7,13 @@ whatever is neither held nor on its way. So any report may be lost or repeated.
 from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from e2ephy.link.chunks import LENGTH_BYTES, OFFSET_MODULUS, Chunk, Stream, unwrap
+from e2ephy.link.delivery import Piece
 from e2ephy.link.pdus import MAX_PDU_BYTES
 from e2ephy.transport.messages import MAX_RANGES
 
 WINDOW_BYTES = 2**22  # sent and not acknowledged: a round trip of 0.2 s at 160 Mbit/s
-UNKNOWN = -1  # the size of a gap
 _MOST_CHUNKS = 8192  # that either end keeps track of; any more are sent again
 
 Range = tuple[int, int]
@@ -89,7 +88,9 @@ class SendWindow:
         while self._flying and self._flying[0][0] <= last_frame:
             self._flying.popleft()
         self._missing, place = deque(), self._floor
-        for start, stop in sorted([*ranges, *(each for _, each in self._flying), (self._sent,) * 2]):
+        for start, stop in sorted(
+            [*ranges, *(each for _, each in self._flying), (self._sent,) * 2]
+        ):
             if place < min(start, self._sent):
                 self._missing.append((place, min(start, self._sent)))
             place = max(place, start, stop)
@@ -104,13 +105,6 @@ class SendWindow:
         offset = min(max(offset, self._floor), self._sent)
         del self._log[: offset - self._floor], self._packets[: bisect_left(self._packets, offset)]
         self._floor = offset
-
-
-class Piece(NamedTuple):
-    """The next bytes of a stream, or a whole packet, after a `gap` of so many bytes or `UNKNOWN`."""
-
-    data: bytes
-    gap: int = 0
 
 
 class ReceiveWindow:
@@ -134,7 +128,7 @@ class ReceiveWindow:
         return [(a % OFFSET_MODULUS, b % OFFSET_MODULUS) for a, b in ranges[:MAX_RANGES]]
 
     def add(self, chunk: Chunk) -> Iterator[Piece]:
-        """Yield what `chunk` lets through. A piece with no data tells of a gap alone."""
+        """Yield what `chunk` lets through."""
         if self._next is None:
             self._next = 0 if chunk.offset < OFFSET_MODULUS // 2 else OFFSET_MODULUS // 2
         chunk = chunk._replace(offset=unwrap(chunk.offset, self._next))
@@ -153,10 +147,15 @@ class ReceiveWindow:
                 yield from self._packets(fresh, ahead) if chunk.stream else [Piece(fresh)]
         yield from self._skip_to(floor)
 
+    def flush(self) -> Iterator[Piece]:
+        """Yield all that waits behind a gap."""
+        if self._held:
+            yield from self.add(self._held[-1]._replace(back=0, data=b""))
+
     def _skip_to(self, offset: int) -> Iterator[Piece]:
         if self._next is not None and offset > self._next:
             gap, self._next, self._packet = offset - self._next, offset, None
-            yield Piece(b"", gap)
+            yield Piece(gap=gap)
 
     def _packets(self, data: bytes, ahead: int) -> Iterator[Piece]:
         if self._packet is None:

@@ -4,18 +4,20 @@ import logging
 import secrets
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from e2ephy.errors import E2EError
+from e2ephy.link.auto import is_auto
 from e2ephy.model.model import Model
 from e2ephy.model.power import check_power
 from e2ephy.model.sizes import Sizes, check_size
 from e2ephy.phy.payload import Code
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import (
+    Feedback,
     Figures,
     LinkState,
     Message,
@@ -30,6 +32,7 @@ from e2ephy.transport.sockets import Peer
 
 _RECENT_MODELS = 32
 _WAITING_PROBES = 64
+_PATIENCE_BEATS = 10
 _FRAME_POWER_SLACK = 2.0  # a frame is a random draw of codewords, so its own mean may pass 1
 _log = logging.getLogger("e2ephy")
 
@@ -64,6 +67,11 @@ class End(ABC):
         self._refused: int | None = None
         self._reason, self._turned_away = "", False
         self.figures: Figures = {}
+        self.mode = ""
+
+    def count(self, figure: str, amount: int = 1) -> None:
+        """Add to one of the `figures`."""
+        self.figures[figure] = (self.figures.get(figure) or 0) + amount
 
     def _check(self, model: Model) -> None:
         check_size(self._takes, model.codebook.shape, self._first.codebook.shape)
@@ -83,6 +91,7 @@ class End(ABC):
 
     def _shared_status(self) -> dict[str, Any]:
         return {
+            "mode": self.mode,
             "refused": self._refused,
             "reason": self._reason,
             "dropped": self._peer.dropped if self._peer else 0,
@@ -121,6 +130,7 @@ class SendingEnd(End):
 
     Args:
         code: That of the modem's frames, or None for a user's own modem.
+        code_rate: Of a fixed LDPC code.
     """
 
     def __init__(
@@ -131,6 +141,7 @@ class SendingEnd(End):
         probe_symbols: int,
         probe_share: float,
         code: Code | None = None,
+        code_rate: float | None = None,
         notify: Notify = lambda _: None,
     ) -> None:
         if not 0 < probe_share < 1:
@@ -139,7 +150,10 @@ class SendingEnd(End):
         self.model, self.run = model, secrets.randbits(32)
         self._probe_symbols, self._share, self._code = probe_symbols, probe_share, code
         self._probes: deque[Probe] = deque(maxlen=_WAITING_PROBES)
-        self._credit = 0.0
+        self._credit, self._code_rate = 0.0, code_rate
+        self._unanswered = 0 if address else _PATIENCE_BEATS
+        self.link_state: LinkState | None = None
+        """The collector's last word, which only an adaptive transmitter gets."""
         self.on_probe: Callable[[], None] = lambda: None
         """Called when a probe arrives, to wake a sender that is asleep."""
 
@@ -148,14 +162,24 @@ class SendingEnd(End):
         """Whether any probe is waiting."""
         return bool(self._probes)
 
+    @property
+    def has_collector(self) -> bool:
+        """Whether a collector answers. Heartbeats measure that, so a stall here is no silence."""
+        return self._unanswered < _PATIENCE_BEATS
+
     def take(self, model: Model) -> None:
-        """Send with `model` from the next frame on."""
+        """Send with `model` from the next frame on or, on an adaptive link, wherever it wins."""
+        if is_auto(model) and not is_auto(self._first):
+            raise E2EError('only a transmitter that was made with the model "auto" can take it')
         super().take(model)
         self.model = model
 
-    def next_probe(self, number: int, has_data: bool) -> np.ndarray | None:
-        """Return the symbols of frame `number`, and report them, if it is to be a probe frame."""
-        self._credit = min(self._credit + self._share, 1 + self._share)
+    def next_probe(self, number: int, has_data: bool, elapsed: float = 1) -> np.ndarray | None:
+        """Return the symbols of frame `number`, and report them, if it is to be a probe frame.
+
+        `elapsed` is the length of the frame before, in probe frames.
+        """
+        self._credit = min(self._credit, 1) + self._share * elapsed
         if not self._probes or (has_data and self._credit < 1):
             return None
         self._credit = max(self._credit - 1, 0)
@@ -166,6 +190,7 @@ class SendingEnd(End):
         return probe.symbols
 
     def _status(self) -> Message:
+        self._unanswered += 1
         return TransmitterStatus(
             model=self.model.id,
             first_model=self._first.id,
@@ -174,6 +199,7 @@ class SendingEnd(End):
             run=self.run,
             coded=self._code not in (None, "none"),
             code=self._code,
+            code_rate=self._code_rate,
             takes=self._takes,
             **self._shared_status(),
         )
@@ -186,6 +212,8 @@ class SendingEnd(End):
             check_power(symbols, "average", "a probe", _FRAME_POWER_SLACK)
             self._probes.append(message)
             self.on_probe()
+        elif isinstance(message, LinkState) and not message.taken:
+            self.link_state, self._unanswered = message, 0
         elif message.kind == "fetch":
             self._send(ModelFile(kind="current", body=self.model.to_bytes()))
         else:
@@ -193,11 +221,23 @@ class SendingEnd(End):
 
 
 class ReceivingEnd(End):
-    """The recent models, and the count of frames by what became of them."""
+    """The recent models, and the count of frames by what became of them.
 
-    def __init__(self, model: Model, address: Address | None, takes: Sizes, notify: Notify) -> None:
+    Args:
+        others: Models by id that it can decode besides, and does not list.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        address: Address | None,
+        takes: Sizes,
+        notify: Notify,
+        others: Mapping[int, Model] | None = None,
+    ) -> None:
         super().__init__(model, address, takes, notify)
-        self._models = RecentModels(model)
+        self._models, self._others = RecentModels(model), others or {}
+        self._feedback: Feedback | None = None
         self._unknown: int | None = None
         self.run: int | None = None
         """The transmitter's run that was last heard."""
@@ -208,13 +248,9 @@ class ReceivingEnd(End):
         super().take(model)
         self._models.add(model)
 
-    def count(self, figure: str, amount: int = 1) -> None:
-        """Add to one of the `figures`."""
-        self.figures[figure] = (self.figures.get(figure) or 0) + amount
-
     def model(self, model_id: int) -> Model | None:
         """Return the model that a frame names. If it is not held, say so once."""
-        model = self._models.by_id.get(model_id)
+        model = self._models.by_id.get(model_id) or self._others.get(model_id)
         if model is None and model_id != self._unknown:
             self._unknown = model_id
             _log.warning(
@@ -224,6 +260,12 @@ class ReceivingEnd(End):
             )
         return model
 
+    def report(self, feedback: Feedback, is_news: bool) -> None:
+        """Put `feedback` into the heartbeat, and send that at once if it `is_news`."""
+        self._feedback = feedback
+        if self._peer and is_news:
+            self._peer.beat_now()
+
     def report_probe(self, run: int, number: int, symbols: np.ndarray) -> None:
         """Pass a probe frame's symbols to the collector."""
         self.count("probe_frames")
@@ -231,5 +273,10 @@ class ReceivingEnd(End):
             self._send(Samples(kind="received", run=run, frame=number, body=symbol_bytes(symbols)))
 
     def _status(self) -> Message:
-        holds, hearing = list(self._models.by_id), self.run is not None
-        return ReceiverStatus(holds=holds, hearing=hearing, run=self.run, **self._shared_status())
+        return ReceiverStatus(
+            holds=list(self._models.by_id),
+            hearing=self.run is not None,
+            run=self.run,
+            feedback=self._feedback,
+            **self._shared_status(),
+        )

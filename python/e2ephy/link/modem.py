@@ -1,34 +1,60 @@
 """The modem's two halves: data to frames of samples, and samples back to data."""
 
 import math
-from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import get_args
 
 import numpy as np
 
 from e2ephy.dsp.pulse import check_sps
 from e2ephy.errors import E2EError
+from e2ephy.link.auto import auto, is_auto, named_designs
+from e2ephy.link.chunks import Stream
+from e2ephy.link.delivery import UNKNOWN, Delivery, Piece
 from e2ephy.link.ends import ReceivingEnd, SendingEnd
-from e2ephy.link.pdus import PduAssembler, PduQueue
+from e2ephy.link.ldpc_reader import LdpcReader
+from e2ephy.link.ldpc_sender import LdpcSender, check_code_rate
+from e2ephy.link.meter import Meter
+from e2ephy.link.modes import best_qam
+from e2ephy.link.pdus import PduQueue
+from e2ephy.link.plain import PlainReader, PlainSender
 from e2ephy.model.classical import classical
 from e2ephy.model.decoder import Decoder
 from e2ephy.model.model import Model
-from e2ephy.phy import frame
 from e2ephy.phy.demodulator import Demodulator
-from e2ephy.phy.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind
+from e2ephy.phy.frame import VERSION_1
+from e2ephy.phy.header import NUMBER_MODULUS, RUN_BITS, Header, Kind
 from e2ephy.phy.lock import Reception
+from e2ephy.phy.mcs import mcs_of
+from e2ephy.phy.modulation import known_modulations, modulation_of, qam_family
 from e2ephy.phy.modulator import frame_samples
-from e2ephy.phy.payload import Code, Layout
+from e2ephy.phy.payload import Code
 from e2ephy.transport.address import Address
+
+_USUAL_RATE = 0.75
+_modulation = lru_cache(64)(modulation_of)
 
 
 def _prepare_to_decode(model: Model) -> None:
     model.decode(model.codebook)  # builds its tables now, and not when its first frame is waiting
 
 
-def _layout(model: Model, code: Code) -> Layout:
-    return Layout(frame.VERSION_1.payload // model.length, model.bits, code)
+def _check_code(adaptive: bool, code: Code, code_rate: float | None) -> tuple[Code, float | None]:
+    """Return the link's code, and its rate if that is a fixed LDPC code's."""
+    if code not in get_args(Code):
+        raise E2EError(f"code is {code!r}; expected one of {', '.join(get_args(Code))}")
+    if adaptive and (code == "convolutional" or code_rate is not None):
+        raise E2EError(
+            'the model "auto" chooses its own LDPC code; leave code and code_rate out, or name a '
+            "model such as qam64"
+        )
+    if adaptive:
+        return "ldpc", None
+    if code == "ldpc":
+        return code, check_code_rate(_USUAL_RATE if code_rate is None else code_rate)
+    if code_rate is not None:
+        raise E2EError(f'code_rate is for code="ldpc", and the code is {code!r}')
+    return code, None
 
 
 class Transmitter:
@@ -41,151 +67,120 @@ class Transmitter:
         code: Code = "none",
         address: Address | None = None,
         probe_share: float = 0.25,
+        code_rate: float | None = None,
     ) -> None:
-        if code not in get_args(Code):
-            raise E2EError(f"code is {code!r}; expected one of {', '.join(get_args(Code))}")
-        self.end = SendingEnd(model, address, "bits", frame.VERSION_1.payload, probe_share, code)
+        code, rate = _check_code(is_auto(model), code, code_rate)
+        self.end = SendingEnd(model, address, "bits", VERSION_1.payload, probe_share, code, rate)
         self.end.figures |= {"frames": 0, "pdus_dropped": 0}
         self.pdus = PduQueue()
         self.number = 0
         """The next frame's number."""
-        self._sps, self._code = check_sps(sps), code
-        self._last_kind = Kind.IDLE
+        self._sps, self._last_payload = check_sps(sps), VERSION_1.payload
+        self._sender: LdpcSender | PlainSender
+        if code == "ldpc":
+            self._sender, self.end.run = (
+                LdpcSender(self.end, self.pdus, rate),
+                self.end.run >> 32 - RUN_BITS,
+            )
+        else:
+            self._sender = PlainSender(self.end, self.pdus, code != "none")
+
+    @property
+    def has_data(self) -> bool:
+        """Whether anything that it took has yet to be sent or, if it may be, acknowledged."""
+        return self._sender.has_data
 
     def next_frame(self, stream: np.ndarray) -> tuple[np.ndarray, int]:
         """Return a frame's samples, and how many of the bytes in `stream` it took."""
-        number, model, taken = self.number, self.end.model, 0
-        self.number = (number + 1) % NUMBER_MODULUS
-        payload = self.end.next_probe(number, bool(len(stream) or self.pdus))
-        if payload is not None:
-            header = Header(self.end.run, number, PROBE_MODEL, Kind.PROBE)
+        number, taken, busy = self.number, 0, bool(len(stream)) or self.has_data
+        self.number = self.end.figures["frames"] = (number + 1) % NUMBER_MODULUS
+        payload = self.end.next_probe(number, busy, self._last_payload / VERSION_1.payload)
+        if payload is None:
+            header, payload, taken = self._sender.pack(number, stream)
         else:
-            layout = _layout(model, self._code)
-            if self.pdus and not (len(stream) and self._last_kind == Kind.PDUS):  # they take turns
-                kind, data = Kind.PDUS, self.pdus.fill(layout.capacity)
-            else:
-                data = stream[: layout.capacity].tobytes()
-                kind, taken = Kind.BYTES if data else Kind.IDLE, len(data)
-            header = Header(self.end.run, number, model.id, kind, self._code != "none", len(data))
-            payload, self._last_kind = model.codebook.take(layout.pack(header, data), axis=0), kind
-        self.end.figures["frames"] = self.number
+            header = self._sender.probe_header(number)
+        self._last_payload = header.format.payload
         return frame_samples(header, payload, self._sps), taken
 
 
-@dataclass
-class Delivery:
-    """What one data frame gave. `stream` and `packets` hold only what passed its checksum.
+class Receiver:
+    """Turns samples into deliveries, and passes probes and feedback to the collector.
 
-    `gap_frames` counts the frames just before `stream` that failed or never came.
+    It reads frames of either version, whatever its `model`.
     """
 
-    header: Header
-    symbols: np.ndarray
-    good: bool = False
-    stream: bytes = b""
-    gap_frames: int = 0
-    packets: list[bytes] = field(default_factory=list)
-    soft_bits: np.ndarray | None = None
-
-
-class Receiver:
-    """Turns samples into deliveries, passes probes to the collector, and keeps the counts."""
-
     def __init__(self, model: Model, sps: int, address: Address | None = None) -> None:
-        self.end = ReceivingEnd(model, address, "bits", _prepare_to_decode)
+        others = named_designs() if is_auto(model) else {}
+        self.end = ReceivingEnd(model, address, "bits", _prepare_to_decode, others)
         _prepare_to_decode(model)
-        self.end.figures |= {"bytes": 0, "swaps": 0, "gaps": 0}
-        self.end.figures |= dict.fromkeys(("snr_db", "frequency_offset", "clock_ppm"))
-        self._demodulator = Demodulator(sps)
-        self._missing = 0  # frames that may have held bytes, since the last that delivered some
-        self._assembler = PduAssembler()
+        self._demodulator, self._meter = Demodulator(sps), Meter(self.end)
+        self._plain, self._ldpc = PlainReader(), LdpcReader()
         self._last: Header | None = None
-        self._last_model: int | None = None
+        self._gap = 0  # at the end of the bytes so far
 
     def push(self, samples: np.ndarray, soft: bool = False) -> list[Delivery]:
-        """Return a delivery, with `soft` bits or not, for each data frame that is complete."""
-        deliveries = []
-        for reception in self._demodulator.push(samples):
-            header = reception.header
-            self._account(reception)
-            if header.kind == Kind.PROBE and reception.intact:
+        """Return a delivery, with `soft` bits or not, for each frame that brings anything."""
+        deliveries = [self._read(reception, soft) for reception in self._demodulator.push(samples)]
+        if self._last and self._last.adaptive:
+            silence = max(self._demodulator.searched, 0)
+            self.end.report(self._ldpc.feedback(self._last, silence), bool(deliveries))
+        return [d for d in deliveries if d.header.kind.is_data or d.stream or d.packets]
+
+    def _read(self, reception: Reception, soft: bool) -> Delivery:
+        header, name = reception.header, None
+        delivery = Delivery(header, reception.payload, gaps={0: self._gap} if self._gap else {})
+        self._follow_run(reception, delivery)
+        if header.kind == Kind.PROBE:
+            if reception.intact and header.format.payload == VERSION_1.payload:
                 self.end.report_probe(header.run, header.number, reception.payload)
-            elif header.kind in (Kind.BYTES, Kind.PDUS):
-                deliveries.append(self._deliver(reception, soft))
-            elif not reception.intact:
-                self.end.count("frames_bad")
-        return deliveries
-
-    def _account(self, reception: Reception) -> None:
-        header, last = reception.header, self._last
-        if last and last.run == header.run:
-            missed = (header.number - last.number - 1) % NUMBER_MODULUS
-            if missed > NUMBER_MODULUS // 2:  # a recording that is played in a loop
-                missed = header.number
-        else:  # of the frames before this one, those that came while the receiver was listening
-            missed = min(
-                header.number, math.ceil(reception.idle_symbols / frame.VERSION_1.length - 0.01)
-            )
-        if missed or not last or last.run != header.run:
-            self.end.count("frames_lost", missed)
-            self._assembler.interrupt()
-        # What an earlier run sent last, or this one before the receiver listened, is missing too.
-        joined = not last or last.run != header.run
-        self._miss(missed or int(joined and bool(last or header.number)))
-        if header.kind != Kind.PROBE:
-            self.end.count("swaps", self._last_model not in (None, header.model))
-            self._last_model = header.model
-        self._last, self.end.run = header, header.run
-        self.end.figures.update(
-            snr_db=-10 * math.log10(reception.n0),
-            frequency_offset=reception.frequency,
-            clock_ppm=reception.clock_ppm,
-        )
-
-    def _miss(self, frames: int) -> None:
-        self.end.count("gaps", bool(frames and not self._missing))
-        self._missing += frames
-
-    def _deliver(self, reception: Reception, soft: bool) -> Delivery:
-        header = reception.header
-        delivery, data = Delivery(header, reception.payload), None
-        model = self.end.model(header.model)
-        if model:
-            layout = _layout(model, "convolutional" if header.coded else "none")
-            words = reception.payload.reshape(-1, model.length)
-            if soft or header.coded:
-                bits = layout.soft_bits(header, model.llr(words, reception.n0))
-                delivery.soft_bits = bits if header.coded else bits[: 8 * header.size]
-            if header.coded:
-                data = layout.unpack_soft(header, bits)
-            else:
-                data = layout.unpack_hard(header, model.decoder.decide(words))
-        self.end.count("frames_bad" if data is None else "frames_good")
-        if data is None:
-            if header.kind == Kind.PDUS:
-                self._assembler.interrupt()
-            else:
-                self._miss(1)
-            return delivery
-        delivery.good = True
-        self.end.count("bytes", len(data))
-        if header.kind == Kind.PDUS:
-            delivery.packets = list(self._assembler.read(data))
-        else:
-            delivery.stream, delivery.gap_frames, self._missing = data, self._missing, 0
+        elif header.format.version == 2:
+            modulation = known_modulations().get(header.model)
+            if not modulation and (model := self.end.model(header.model)):
+                modulation = _modulation(model)
+            if modulation:
+                self._ldpc.read(reception, modulation, delivery)
+                name = modulation.name
+        elif header.kind.is_data:
+            model = self.end.model(header.model)
+            self._plain.read(reception, model, delivery, soft)
+            name = model and model.name
+        self._meter.count(reception, delivery, name, len(delivery.gaps) - bool(self._gap))
+        self._gap = delivery.gaps.pop(len(delivery.stream), 0)
         return delivery
+
+    def _follow_run(self, reception: Reception, delivery: Delivery) -> None:
+        """Count the frames that were lost before this one, and notice a new run."""
+        header, last = reception.header, self._last
+        self._last, self.end.run = header, header.run
+        missed = (header.number - last.number - 1) % NUMBER_MODULUS if last else 0
+        # Numbers that go back are those of a recording that is played in a loop.
+        anew = not last or last.run != header.run or missed > NUMBER_MODULUS // 2
+        if anew:  # of the frames before this one, those that came while the receiver was listening
+            heard_for = math.ceil(reception.idle_symbols / header.format.length - 0.01)
+            missed = min(header.number, max(heard_for, 0))
+            self._ldpc.close(delivery)
+            self._plain, self._ldpc = PlainReader(), LdpcReader()
+            delivery.add(Stream.BYTES, [Piece(gap=UNKNOWN)] if last else [])
+        self.end.count("frames_lost", missed)
+        if header.format.version == 1 and (missed or (anew and header.number)):
+            self._plain.interrupt(delivery)
 
 
 @cache
-def warm_up_transmitter() -> np.ndarray:
-    """Compile or load the kernels now, and not while a radio runs dry. Return two frames."""
-    sender = Transmitter(classical("qam4"), 2)
-    return np.concatenate([sender.next_frame(np.zeros(1, np.uint8))[0] for _ in range(2)])
+def warm_up_transmitter(code: Code = "convolutional") -> np.ndarray:
+    """Compile or load a code's kernels now, and not while a radio runs dry. Return some frames."""
+    sender = Transmitter(auto() if code == "ldpc" else classical("qam4"), 2, code)
+    if code == "ldpc":
+        best_qam(0.0)  # fills the tables
+        mcs_of(qam_family()[2, 1], 840, 0.75).pack(Header(0, 0, 0, Kind.IDLE), b"")
+    return np.concatenate([sender.next_frame(np.zeros(1, np.uint8))[0] for _ in range(3)])
 
 
 @cache
 def warm_up() -> None:
-    """Do the same for both halves of the modem."""
-    Receiver(classical("qam4"), 2).push(warm_up_transmitter(), soft=True)
-    # A learned model may need kernels that QAM does not: the grid, and pooling over parts.
+    """Do the same for both halves of the modem, and every code."""
+    for code in get_args(Code):
+        Receiver(classical("qam4"), 2).push(warm_up_transmitter(code), soft=True)
+    mcs_of(qam_family()[2, 1], 840, 0.75).unpack(Header(0, 0, 0, Kind.IDLE), np.ones((2, 1680)))
+    # A learned model may need kernels that QAM does not: the grid, and pooling over components.
     Decoder(np.zeros((64, 2, 6), np.float32), np.ones(3, np.float32)).decide(np.zeros((1, 1)))

@@ -1,4 +1,5 @@
-"""Packets in frames. Small ones share a frame, and large ones are cut across several.
+"""Packets that wait, and packets in version 1 frames. Small ones share a frame, and large ones
+are cut across several.
 
 Each piece has a 16-bit prefix: a bit for a packet's first piece, one for its last, and its size.
 """
@@ -37,6 +38,12 @@ class PduQueue:
                 )
             self._packets.append(packet)
             self._queued += len(packet) + _BOOKKEEPING
+
+    def pop(self) -> bytes:
+        """Return the next packet whole."""
+        with self._lock:
+            self._queued -= len(self._packets[0]) + _BOOKKEEPING
+            return self._packets.popleft()
 
     def fill(self, capacity: int) -> bytes:
         """Return the next pieces, in at most `capacity` bytes."""

@@ -17,7 +17,6 @@ from scipy.special import ndtr
 from e2ephy.link.modes import FULL_UNITS, LOWEST_RATE, Mode, awgn_gmi_bits, best_qam
 from e2ephy.phy.header import DRIVES_DB
 from e2ephy.phy.modulation import Modulation, Qam, qam_family
-from e2ephy.transport.messages import FrameReport
 
 # All in bits a symbol, and chosen on white noise, steps of SNR and a compressing amplifier.
 _CAUTION = 0.2  # for a mode that has not been measured, or a short frame, at a GMI of 3 or more
@@ -61,13 +60,19 @@ class RateControl:
         self._estimates: dict[Mode, _Estimate] = {}
         self._anchor_bits: float | None = None
         self._flying: dict[int, tuple[Choice, float]] = {}
-        self._errors: deque[float] = deque([-0.03, 0.0, 0.0, 0.03] * 2, _ERRORS)
+        self._errors: deque[float] = deque([-0.015, 0.0, 0.0, 0.015] * 2, _ERRORS)
         self._margin_bits, self._failures, self._frame, self._tried = 0.05, 0, 0, 0
 
     @property
     def best(self) -> Mode:
         """The mode of all frames but the trials."""
         return self._best
+
+    @property
+    def goodput(self) -> float | None:
+        """The bits a symbol that it delivers at its GMI, with no margin; None if not measured."""
+        estimate = self._estimates.get(self._best)
+        return estimate and self._best.goodput(estimate.gmi_bits)
 
     def lose_track(self) -> None:
         """Go to the most robust mode, until the next report."""
@@ -106,26 +111,25 @@ class RateControl:
         if len(self._flying) > 4 * _ERRORS:
             del self._flying[next(iter(self._flying))]
 
-    def hear(self, report: FrameReport) -> None:
-        """Learn from a frame's fate. A report that was heard before changes nothing."""
-        if report.frame not in self._flying:
+    def hear(self, number: int, snr_db: float, gmi_bits: float | None) -> None:
+        """Learn from a frame's SNR and its GMI, which is None if it failed. Repeats do nothing."""
+        if number not in self._flying:
             return
-        while (oldest := next(iter(self._flying))) != report.frame:
+        while (oldest := next(iter(self._flying))) != number:
             del self._flying[oldest]
         choice, weight = self._flying.pop(oldest)
-        mode, gmi_bits = choice.mode, report.gmi_bits
+        mode, failed = choice.mode, gmi_bits is None
         if gmi_bits is None:
             # It lay below what was needed, by as much as the SNR shows, and more at each failure.
-            fall = 0.0 if choice.snr_db is None else _capacity(choice.snr_db)
-            fall -= 0.0 if choice.snr_db is None else _capacity(report.snr_db)
+            fall = 0 if choice.snr_db is None else _capacity(choice.snr_db) - _capacity(snr_db)
             below = 0.2 if choice.is_trial else 0.02 * 2 ** min(self._failures, 6)
             gmi_bits = choice.forecast_bits - max(choice.margin_bits + below, fall)
         if choice.forecast_bits and not choice.is_trial:
-            self._failures = self._failures + 1 if report.gmi_bits is None else 0
+            self._failures = self._failures + 1 if failed else 0
             if weight > 0.5 and (mode in self._estimates or self._failures):
                 self._errors.append(gmi_bits - choice.forecast_bits)
                 self._margin_bits = _best_margin(self._errors, choice.forecast_bits)
-        jumped = self._follow_snr(mode, report.snr_db)
+        jumped = self._follow_snr(mode, snr_db)
         stale = choice.snr_db is not None and abs(choice.snr_db - (self._snr_db or 0)) > _JUMP_DB
         if choice.forecast_bits and not (jumped or stale):
             self._measured(mode, gmi_bits, weight)
@@ -199,6 +203,7 @@ class RateControl:
         flying = {choice.mode for choice, _ in self._flying.values()}
         modes = [Mode(self.learned, 0, self._best.pilots)] if self.learned else []
         modes += [self._qam, *self._best.neighbours(), *self._qam.neighbours()]
+        modes.append(self._qam._replace(modulation=best_qam(_rounded(self._snr_db or 0))))
         least = self._worth(self._qam) - _HOPELESS
         modes = [
             mode

@@ -32,6 +32,11 @@ class Kind(IntEnum):
     PDUS = 2
     PROBE = 3
 
+    @property
+    def is_data(self) -> bool:
+        """Whether it is the user's."""
+        return self in (Kind.BYTES, Kind.PDUS)
+
 
 class Header(NamedTuple):
     """The run, frame number and model of a frame, and what its payload holds.
@@ -53,6 +58,13 @@ class Header(NamedTuple):
     rate: int = 0
     drive: int = 0
     adaptive: bool = False
+
+    def describe_mode(self, modulation: str) -> str:
+        """Return the frame's MCS in words, given the name of its `modulation`."""
+        if self.format.version == 1:
+            return f"{modulation}, {'convolutional code' if self.coded else 'uncoded'}"
+        backoff = f", {-DRIVES_DB[self.drive]:g} dB back-off" if self.drive else ""
+        return f"{modulation}, LDPC rate {CODE_RATES[self.rate]:.2f}{backoff}"
 
     def fields(self) -> bytes:
         """Return the header's bytes, without their checksum."""

@@ -44,6 +44,11 @@ class Reception:
     clock_ppm: float
     idle_symbols: float = 0.0
 
+    @property
+    def snr_db(self) -> float:
+        """The Es/N0 of the known symbols."""
+        return -10 * math.log10(self.n0)
+
 
 class _Reading(NamedTuple):
     track: Track

@@ -32,7 +32,9 @@ class Mcs:
         coded = self._words * modulation.bits
         self._code = code = Ldpc(int(round(coded * code_rate, 6)) // 8 * 8, coded, tuned=True)
         self._shaped = slice(code.punctured, code.punctured + modulation.shaped_bits * self._words)
-        self._matcher = _matcher(modulation.weights, self._words) if modulation.shaped_bits else None
+        self._matcher = (
+            _matcher(modulation.weights, self._words) if modulation.shaped_bits else None
+        )
         self._matched = self._matcher.size if self._matcher else 0
         self._size = self._matched + (code.k - modulation.shaped_bits * self._words) // 8
         self.capacity = (self._size - CHECKSUM_BYTES) * (self._shaped.stop <= code.k)

@@ -13,12 +13,13 @@ import numpy as np
 from e2ephy.kernels.jit import kernel
 from e2ephy.kernels.simd import WIDTH, exp, load, maximum, spread, store
 from e2ephy.model.classical import classical
-from e2ephy.model.labels import gray_positions
+from e2ephy.model.labels import gray_positions, label_bits
 from e2ephy.model.model import Model
 
-RAIL_BITS, SHAPINGS = range(1, 7), range(5)
+RAIL_BITS, SHAPINGS = range(1, 7), (0, 1, 2, 3, 4, 6)
 _MOST_SHAPED_BITS = 3  # of a rail; eight steps follow a Gaussian to within 0.02 dB
 _SUREST = 12.5  # nats, as in the LDPC decoder
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite.hermgauss(20)
 
 
 class Modulation(ABC):
@@ -61,14 +62,16 @@ class Modulation(ABC):
         """Return the symbols as the demapper expects `planes` to arrive."""
         return self.symbols(planes)
 
-    def gmi_bits(self, llr: np.ndarray, planes: np.ndarray) -> float:
+    def gmi_bits(
+        self, llr: np.ndarray, planes: np.ndarray, shares: np.ndarray | None = None
+    ) -> float:
         """Return the generalised mutual information (GMI) of `llr`, in bits a symbol.
 
         That is the entropy less the sum over the planes of the mean of log2(1 + exp(-LLR)), with
-        each LLR's sign turned so that positive is right.
+        each LLR's sign turned so that positive is right. `shares` weight the words.
         """
         wrongness = (llr * (1 - 2 * planes.view(np.int8))).clip(-_SUREST, _SUREST)
-        lost_bits = np.log2(1 + np.exp(wrongness)).sum() / planes.shape[1]
+        lost_bits = np.average(np.log2(1 + np.exp(wrongness)).sum(0), weights=shares)
         return self.density * (self.entropy_bits - float(lost_bits))
 
 
@@ -77,7 +80,7 @@ class ModelModulation(Modulation):
 
     def __init__(self, model: Model) -> None:
         self.id, self.name, self.bits = model.id, model.name, model.bits
-        self.density, self.is_classical, self._model = 1 / model.length, model.n0 is not None, model
+        self.density, self.is_classical, self._model = 1 / model.length, model.is_classical, model
 
     def symbols(self, planes: np.ndarray) -> np.ndarray:
         return self._model.codebook.take(join_planes(planes), axis=0).ravel()
@@ -122,6 +125,13 @@ class Qam(Modulation):
         offsets = self._log_shares - scale * self._levels**2
         odds = _rail_odds(symbols.view(np.float32), 2 * scale * self._levels, offsets, self.bits)
         return np.log(odds[:, : 2 * len(symbols)])
+
+    def awgn_gmi_bits(self, n0: float) -> float:
+        """Return the GMI in white noise of variance `n0`, by Gauss-Hermite quadrature."""
+        rails = (self._levels[:, None] + n0**0.5 * _NODES).astype(np.float32).ravel()
+        planes = label_bits(2**self.bits).T.repeat(len(_NODES), 1)
+        shares = np.outer(np.exp(self._log_shares), _NODE_WEIGHTS).ravel()
+        return self.gmi_bits(self.llr(rails.view(np.complex64), n0), planes, shares)
 
 
 @cache

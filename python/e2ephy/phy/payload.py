@@ -11,19 +11,19 @@ from e2ephy.kernels.jit import kernel
 from e2ephy.phy import frame
 from e2ephy.phy.header import Header
 
-Code = Literal["none", "convolutional"]
+Code = Literal["none", "convolutional", "ldpc"]
 
 CHECKSUM_BYTES = 4
-_CODES = {"none": None, "convolutional": ConvolutionalCode()}
+_CONVOLUTIONAL = ConvolutionalCode()
 _WHITENER_CYCLE = 251
 _WHITENER = frame.fixed_noise("payload", _WHITENER_CYCLE + 2**14)
 
 
 class Layout:
-    """How data fills a payload of `words` messages with `bits` bits each."""
+    """How data fills a payload of `words` messages with `bits` bits each, `coded` or not."""
 
-    def __init__(self, words: int, bits: int, code: Code) -> None:
-        self._words, self._bits, self._code = words, bits, _CODES[code]
+    def __init__(self, words: int, bits: int, coded: bool) -> None:
+        self._words, self._bits, self._code = words, bits, _CONVOLUTIONAL if coded else None
         self._bytes = self._channel_bytes = words * bits // 8
         if self._code:
             self._bytes = self._code.data_bits(8 * self._channel_bytes) // 8

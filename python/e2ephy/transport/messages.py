@@ -12,6 +12,7 @@ from e2ephy.validation import explain
 PROTOCOL = b"gr-e2e/1"
 MAX_HEADER_BYTES = 2**16
 MAX_PROBE_SYMBOLS = 2**16
+MAX_RANGES, MAX_REPORTS = 64, 16
 
 Id = Annotated[int, Field(ge=0, lt=2**32)]
 Ticket = Annotated[int, Field(ge=0, lt=2**53)]
@@ -28,7 +29,29 @@ class _Message(BaseModel):
         return np.frombuffer(self.body, "<c8")
 
 
+class FrameReport(BaseModel, frozen=True, allow_inf_nan=False):
+    """What one LDPC frame met: its head's SNR and, if it decoded, its GMI in bits a symbol."""
+
+    frame: Id
+    snr_db: float = Field(ge=-100, le=100)
+    gmi_bits: float | None = Field(ge=-200, le=12.01)
+
+
+Ranges = Annotated[list[tuple[Id, Id]], Field(max_length=MAX_RANGES)]
+
+
+class Feedback(BaseModel, frozen=True):
+    """All that an adaptive transmitter needs to know, repeated with every heartbeat."""
+
+    run: Id
+    frame: Id  # the last that was heard
+    silent_symbols: int  # since then
+    held: tuple[Ranges, Ranges]  # of the bytes, and of the stream of PDUs
+    reports: list[FrameReport] = Field(max_length=MAX_REPORTS)
+
+
 class _EndStatus(_Message):
+    mode: str = ""  # the modulation and code, in words
     run: Id | None = None  # the transmitter's own, or the one that the receiver last heard
     refused: Id | None = None  # the last model that this end cannot use
     reason: str = ""
@@ -46,7 +69,13 @@ class TransmitterStatus(_EndStatus):
     probes_waiting: int = 0
     coded: bool = False
     code: str | None = None  # of the modem's frames; None for a user's own modem
+    code_rate: float | None = None  # of a fixed LDPC code
     takes: Sizes = "any"
+
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether the link chooses its own modulation and code rate."""
+        return self.code == "ldpc" and self.code_rate is None
 
 
 class ReceiverStatus(_EndStatus):
@@ -55,6 +84,7 @@ class ReceiverStatus(_EndStatus):
     kind: Literal["receiver"] = "receiver"
     holds: list[Id]
     hearing: bool  # whether it has read any frame's identity
+    feedback: Feedback | None = None
 
 
 class Hello(_Message):
