@@ -159,7 +159,7 @@ class LdpcSender:
         """Return the choice, units, rate index and MCS of the shortest frame for `wanted` bytes."""
 
         def plan(choice: Choice, units: int) -> tuple[Choice, int, int, Mcs]:
-            modulation, rate = choice.mode.modulation, rate_index(choice.code_rate)
+            modulation, rate = choice.mode.modulation, rate_index(choice.mode, choice.code_rate)
             unit_bits = frame.UNIT * modulation.density * modulation.bits * CODE_RATES[rate]
             units = max(min(units, int(MAX_K / unit_bits)), math.ceil(9 * _LEAST_BYTES / unit_bits))
             return choice, units, rate, mcs_of(modulation, units * frame.UNIT, CODE_RATES[rate])

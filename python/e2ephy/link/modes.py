@@ -1,5 +1,6 @@
 """An adaptive link's modes, and what each would carry on white noise."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -15,6 +16,10 @@ LOWEST_RATE, HIGHEST_RATE = 0.2, 0.93
 # The normalised GMI less the code rate at which half the frames fail, with 0.003 to spare, against
 # that GMI. From frames of 18 units on white noise, with QAM of 4 to 1,024 points, shaped or not.
 _CODE_GAPS = (0.25, 0.5, 0.75, 0.87, 0.97), (0.019, 0.026, 0.026, 0.021, 0.015)
+# By shaped and all bits of a rail, the rate from which on the parity fits the planes that are not
+# shaped. It lies above their share, since up to a fifth of the information bits is punctured.
+_LEAST_RATES = {(1, 2): 0.635, (2, 3): 0.76, (3, 4): 0.845, (3, 5): 0.69, (3, 6): 0.69}
+_SNRS_DB, _LADDER_DB = np.arange(-12.0, 48), (-6, 42, 0.5)
 
 
 class Mode(NamedTuple):
@@ -23,6 +28,27 @@ class Mode(NamedTuple):
     modulation: Modulation
     drive: int = 0
     pilots: int = 2
+
+    @property
+    def least_code_rate(self) -> float:
+        """The lowest that this modulation can have."""
+        return _LEAST_RATES.get((self.modulation.shaped_bits, self.modulation.bits), LOWEST_RATE)
+
+    @property
+    def _table(self) -> np.ndarray:
+        """The GMI on white noise. A learned model is taken to be as good as QAM."""
+        if isinstance(qam := self.modulation, Qam):
+            return _awgn_table(qam)
+        most = qam.bits * qam.density
+        return np.minimum(_awgn_table(qam_family()[math.ceil(most / 2), 0]), most)
+
+    def awgn_gmi_bits(self, snr_db: float) -> float:
+        """Return the GMI on white noise, in bits a symbol."""
+        return float(np.interp(snr_db, _SNRS_DB, self._table))
+
+    def awgn_snr_db(self, gmi_bits: float) -> float:
+        """Return the Es/N0 at which white noise gives that GMI."""
+        return float(np.interp(gmi_bits, self._table, _SNRS_DB))
 
     def code_rate(self, gmi_bits: float) -> float:
         """Return the code rate that decodes at a GMI of `gmi_bits` a symbol."""
@@ -33,7 +59,7 @@ class Mode(NamedTuple):
     def goodput(self, gmi_bits: float) -> float:
         """Return the bits that full frames deliver for each symbol period, or 0 if none decode."""
         modulation, rate = self.modulation, self.code_rate(gmi_bits)
-        if rate < least_code_rate(modulation):
+        if rate < self.least_code_rate:
             return 0.0
         bits = modulation.entropy_bits - modulation.bits * (1 - rate)
         layout = frame.version_2(FULL_UNITS, self.pilots)
@@ -54,33 +80,25 @@ class Mode(NamedTuple):
                         yield self._replace(modulation=other)
 
 
-def rate_index(code_rate: float) -> int:
-    """Return the index of the highest of `CODE_RATES` that is not above `code_rate`."""
-    return int(np.searchsorted(CODE_RATES, max(code_rate, LOWEST_RATE) + 1e-9)) - 1
-
-
-def least_code_rate(modulation: Modulation) -> float:
-    """Return the rate from which on all parity fits the planes that are not shaped."""
-    return max(LOWEST_RATE, _LEAST_RATES.get((modulation.shaped_bits, modulation.bits), 0))
-
-
-# Up to a fifth of the information bits is punctured, so these lie above the shaped planes' share.
-_LEAST_RATES = {(1, 2): 0.635, (2, 3): 0.76, (3, 4): 0.845, (3, 5): 0.69, (3, 6): 0.69}
-
-_SNRS_DB = np.arange(-12.0, 48)
+def rate_index(mode: Mode, code_rate: float) -> int:
+    """Return the index of the highest of `CODE_RATES` that is not above `code_rate`, and will do."""
+    return int(np.searchsorted(CODE_RATES, max(code_rate, mode.least_code_rate) + 1e-9)) - 1
 
 
 @cache
 def _awgn_table(qam: Qam) -> np.ndarray:
-    return np.array([qam.awgn_gmi_bits(10 ** (-snr_db / 10)) for snr_db in _SNRS_DB])
-
-
-def awgn_gmi_bits(qam: Qam, snr_db: float) -> float:
-    """Return the GMI of `qam` on white noise, in bits a symbol."""
-    return float(np.interp(snr_db, _SNRS_DB, _awgn_table(qam)))
+    gmi_bits = [qam.awgn_gmi_bits(10 ** (-snr_db / 10)) for snr_db in _SNRS_DB]
+    return np.maximum.accumulate(gmi_bits) + 1e-6 * _SNRS_DB  # rising, so that it can be inverted
 
 
 @cache
+def _ladder() -> list[Qam]:
+    modes, levels = [Mode(qam) for qam in qam_family().values()], np.arange(*_LADDER_DB)
+    best = (max(modes, key=lambda mode: mode.goodput(mode.awgn_gmi_bits(db))) for db in levels)
+    return [mode.modulation for mode in best if isinstance(mode.modulation, Qam)]
+
+
 def best_qam(snr_db: float) -> Qam:
-    """Return the modulation that delivers most on white noise. `snr_db` should be rounded."""
-    return max(qam_family().values(), key=lambda qam: Mode(qam).goodput(awgn_gmi_bits(qam, snr_db)))
+    """Return the modulation that delivers most on white noise, at or just below `snr_db`."""
+    lowest, highest, step = _LADDER_DB
+    return _ladder()[int((min(max(snr_db, lowest), highest - step) - lowest) / step)]
