@@ -141,7 +141,7 @@ class LdpcSender:
         self._heard, self._unheard = last, 0
         for report in feedback.reports:
             number = unwrap(report.frame, self._number, NUMBER_MODULUS)
-            self._control.hear(number, report.snr_db, report.gmi_bits)
+            self._control.hear(number, report)
         for window, held in zip(self._windows, feedback.held, strict=True):
             window.acknowledge(held, last)
         if feedback.silent_symbols > _OUTAGE_SYMBOLS:

@@ -1,6 +1,7 @@
 """The modem's two halves: data to frames of samples, and samples back to data."""
 
 import math
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import get_args
 
@@ -138,7 +139,8 @@ class Receiver:
             if not modulation and (model := self.end.model(header.model)):
                 modulation = _modulation(model)
             if modulation:
-                self._ldpc.read(reception, modulation, delivery)
+                with suppress(E2EError):  # no transmitter of ours names an MCS that cannot be
+                    self._ldpc.read(reception, modulation, delivery)
                 name = modulation.name
         elif header.kind.is_data:
             model = self.end.model(header.model)

@@ -16,6 +16,7 @@ from scipy.special import ndtr
 from e2ephy.link.modes import FULL_UNITS, LOWEST_RATE, Mode, best_qam
 from e2ephy.phy.header import DRIVES_DB
 from e2ephy.phy.modulation import Modulation, Qam
+from e2ephy.transport.messages import FrameReport
 
 # All in bits a symbol, and chosen on white noise, steps of SNR and a compressing amplifier.
 _MARGINS = np.geomspace(0.01, 6, 80)
@@ -127,25 +128,26 @@ class RateControl:
         if len(self._flying) > _MOST_FLYING:
             del self._flying[next(iter(self._flying))]
 
-    def hear(self, number: int, snr_db: float, gmi_bits: float | None) -> None:
-        """Learn from a frame's SNR and its GMI, which is None if it failed. Repeats do nothing."""
+    def hear(self, number: int, report: FrameReport) -> None:
+        """Learn from the fate of frame `number`. A report that was heard before does nothing."""
         if number not in self._flying:
             return
         while (oldest := next(iter(self._flying))) != number:
             del self._flying[oldest]
         choice, weight = self._flying.pop(oldest)
+        gmi_bits, snr_db = report.gmi_bits, report.snr_db
         if not choice.is_trial:
-            self._failures = self._failures + 1 if gmi_bits is None else 0
-        if gmi_bits is None:
-            # It lay below what was needed: by as much as the SNR shows, and more at each failure.
+            self._failures = 0 if report.good else self._failures + 1
+        if not report.good:  # whatever its LLRs claim, it lay below its need: further at each failure
             below = 0.02 * 2 ** min(self._failures + 2 * choice.is_guess, 6)
-            fall = (_capacity(choice.snr_db) - _capacity(snr_db)) * (not choice.is_trial)
-            gmi_bits = choice.gmi_bits - max(choice.margin_bits + below, fall)
+            gmi_bits = min(gmi_bits, choice.gmi_bits - choice.margin_bits - below)
         if choice.gmi_bits and weight > 0.5 and not choice.is_trial:
             margin = self._guess_margin if choice.is_guess else self._margin
             margin.add(gmi_bits - choice.gmi_bits, choice.gmi_bits)
         jumped = self._follow_snr(choice.mode, snr_db)
         if choice.gmi_bits and not jumped and abs(choice.snr_db - (self._snr_db or 0)) < _JUMP_DB:
+            if self._failures > 2 and not choice.is_trial:  # then nothing that is known still holds
+                self._estimates = {}
             self._measured(choice.mode, gmi_bits, weight)
         self._decide()
 
@@ -214,9 +216,10 @@ class RateControl:
             if mode not in busy
             and self._worth(mode) > (0 if mode.modulation is self.learned else least)
         ]
-        never = _Estimate(0, frame=-1)
-        return min(due, key=lambda mode: self._estimates.get(mode, never).frame, default=None)
+        if untried := [mode for mode in due if mode not in self._estimates]:
+            return untried[0] if untried[0].modulation is self.learned else max(untried, key=self._hope)
+        return min(due, key=lambda mode: self._estimates[mode].frame, default=None)
 
-
-def _capacity(snr_db: float) -> float:
-    return math.log2(1 + 10 ** (snr_db / 10))
+    def _hope(self, mode: Mode) -> float:
+        """Return what an untried mode may deliver. A lower drive can only help if it is tried."""
+        return self._worth(mode._replace(drive=self._qam.drive) if mode.drive > self._qam.drive else mode)

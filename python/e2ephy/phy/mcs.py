@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from e2ephy.errors import E2EError
 from e2ephy.fec.ldpc import Ldpc
 from e2ephy.fec.matcher import Matcher
 from e2ephy.phy.header import Header
@@ -23,8 +24,10 @@ class Mcs:
     """For a payload of so many `symbols`, under a code of `code_rate`.
 
     Attributes:
-        capacity: The bytes of data in a frame. It is 0 if the parity does not fit the planes that
-            are not shaped.
+        capacity: The bytes of data in a frame.
+
+    Raises:
+        E2EError: If there is no such code, or its parity does not fit the planes that are not shaped.
     """
 
     def __init__(self, modulation: Modulation, symbols: int, code_rate: float) -> None:
@@ -37,7 +40,9 @@ class Mcs:
         )
         self._matched = self._matcher.size if self._matcher else 0
         self._size = self._matched + (code.k - modulation.shaped_bits * self._words) // 8
-        self.capacity = (self._size - CHECKSUM_BYTES) * (self._shaped.stop <= code.k)
+        self.capacity = self._size - CHECKSUM_BYTES
+        if self._shaped.stop > code.k:
+            raise E2EError(f"{modulation.name} needs a code rate above {code_rate:.3f}")
 
     def pack(self, header: Header, data: bytes) -> np.ndarray:
         """Return the symbols that carry `data`, which is padded to `capacity` with zeros."""

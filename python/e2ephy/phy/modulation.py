@@ -29,7 +29,6 @@ class Modulation(ABC):
         bits: In one word.
         density: Words in one symbol.
         weights: The integer shares of the values of the first `shaped_bits` planes.
-        is_classical: Whether its LLRs expect the points to arrive where they were sent.
     """
 
     id: int
@@ -37,7 +36,6 @@ class Modulation(ABC):
     bits: int
     density: float
     weights: tuple[int, ...] = (1,)
-    is_classical = True
 
     @property
     def shaped_bits(self) -> int:
@@ -74,13 +72,20 @@ class Modulation(ABC):
         lost_bits = np.average(np.log2(1 + np.exp(wrongness)).sum(0), weights=shares)
         return self.density * (self.entropy_bits - float(lost_bits))
 
+    def blind_gmi_bits(self, llr: np.ndarray) -> float:
+        """Return the GMI that `llr` claims for itself, when the bits are not known."""
+        sizes = abs(llr).clip(0, _SUREST)
+        odds = np.exp(-sizes)
+        lost_bits = (np.log1p(odds) + sizes * odds / (1 + odds)).sum() / llr.shape[1] / np.log(2)
+        return self.density * (self.entropy_bits - float(lost_bits))
+
 
 class ModelModulation(Modulation):
     """A model's codewords and decoder. The planes are its labels' bits, most significant first."""
 
     def __init__(self, model: Model) -> None:
         self.id, self.name, self.bits = model.id, model.name, model.bits
-        self.density, self.is_classical, self._model = 1 / model.length, model.is_classical, model
+        self.density, self._model = 1 / model.length, model
 
     def symbols(self, planes: np.ndarray) -> np.ndarray:
         return self._model.codebook.take(join_planes(planes), axis=0).ravel()
@@ -125,6 +130,11 @@ class Qam(Modulation):
         offsets = self._log_shares - scale * self._levels**2
         odds = _rail_odds(symbols.view(np.float32), 2 * scale * self._levels, offsets, self.bits)
         return np.log(odds[:, : 2 * len(symbols)])
+
+    def plane(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the M points, with I's bits before Q's, and the logarithms of their shares."""
+        points = self._levels[:, None] + np.complex64(1j) * self._levels
+        return points.ravel(), np.add.outer(self._log_shares, self._log_shares).ravel()
 
     def awgn_gmi_bits(self, n0: float) -> float:
         """Return the GMI in white noise of variance `n0`, by Gauss-Hermite quadrature."""

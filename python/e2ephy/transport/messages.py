@@ -30,11 +30,12 @@ class _Message(BaseModel):
 
 
 class FrameReport(BaseModel, frozen=True, allow_inf_nan=False):
-    """What one LDPC frame met: its head's SNR and, if it decoded, its GMI in bits a symbol."""
+    """What one LDPC frame met: its head's SNR, and its GMI, which is rough unless it was `good`."""
 
     frame: Id
     snr_db: float = Field(ge=-100, le=100)
-    gmi_bits: float | None = Field(ge=-200, le=12.01)
+    gmi_bits: float = Field(ge=-250, le=12.01)
+    good: bool
 
 
 Ranges = Annotated[list[tuple[Id, Id]], Field(max_length=MAX_RANGES)]
