@@ -142,13 +142,12 @@ def _samples(count: int) -> str:
 
 def _changes(a: Stretch, b: Stretch) -> Iterator[str]:
     ratio, step = _gain_ratio(a, b), b.frequency - a.frequency
-    noise = max(a.noise, b.noise)
     shortest = min(len(a.x), len(b.x))
     sides = a.within(a.stop - 2 * _LOOK, a.stop), b.within(b.start, b.start + 2 * _LOOK)
     doubt = math.hypot(*map(_gain_doubt, sides))
     least = max(_LEAST_STEP, 4 * doubt, abs(np.log(ratio)) / 8)
     unsure = 0.0
-    if abs(step) * shortest > max(0.02, 5 * (noise / shortest) ** 0.5, 0.5 * noise**0.5):
+    if abs(step) * shortest > max(0.02, doubt * (shortest / _COMPARED) ** 0.5):
         yield f"the frequency steps by {step:+.2g} cycles a sample"
         unsure = np.pi * abs(step) * (b.start - a.stop)
     if abs(np.angle(ratio)) > least + unsure:

@@ -62,8 +62,9 @@ def _searches(x: np.ndarray, y: np.ndarray) -> Iterator[list[Step]]:
     yield _jumps(x, y, gain_step)
     yield _one_sided(x, y)
     gain, slope = np.vdot(x, y) / np.vdot(x, x), np.gradient(x)
-    yield _jumps(slope, y - gain * x, lambda *_: _LEAST_SLIP * abs(gain))
     product, energy = y * x.conj(), abs(x) ** 2
+    level = abs(block_sums(product, 256)).sum() / energy.sum()
+    yield _jumps(slope, y - gain * x, lambda *_: _LEAST_SLIP * level)
     for size in (8, 32, 128, 512):
         if len(x) >= 80 * size:
             sent, sums = block_sums(energy, size).real, block_sums(product, size)
@@ -100,14 +101,14 @@ def _jumps(x: np.ndarray, y: np.ndarray, least: Least, cell: int = _CELL) -> lis
         noise = np.maximum(heard - abs(gain) ** 2 * sent, 0) / (edges[2:] - edges[:-2]) / sent
         jump = abs(gain[2:] - gain[:-2])
         beside = np.pad(jump, 3, constant_values=np.median(jump))
+        # Where the signal is weak, windows last longer, and the phase wanders further.
+        lasting = np.sqrt(np.clip((edges[4:] - edges[:-4]) / (4 * stride), 1, 4))
         clear = (
             (jump**2 > _OVER_NOISE * (noise[2:] + noise[:-2]))
-            & (jump > _OVER_USUAL * np.quantile(jump, 0.75))
+            & (jump > _OVER_USUAL * lasting * np.quantile(jump, 0.75))
             & (jump > _OVER_NEIGHBOURS * np.maximum(beside[:-6], beside[6:]))
             & (jump > least(gain[:-2], gain[2:], 2 * stride, level[2:] - level[:-2]))
         )
-        if cell > 1 and stride >= 72:
-            clear |= _parted(abs(gain) ** 2 * sent / (heard + 1e-30), heard / sent)
         found: list[int] = []
         for place in sorted(np.flatnonzero(clear), key=lambda each: -jump[each]):
             if all(abs(place - other) > 2 for other in found):
@@ -117,16 +118,6 @@ def _jumps(x: np.ndarray, y: np.ndarray, least: Least, cell: int = _CELL) -> lis
             return [Step(rows.start + _split(x[rows], y[rows]), stride + 8) for rows in spans]
         stride *= 2 if cell == 1 else 3
     return []
-
-
-def _parted(coherence: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """Return where close agreement meets silence, or as loud a signal that does not agree.
-
-    That is a step even if most windows disagree, and chance makes their gains jump all the time.
-    """
-    sides = np.stack([coherence[:-2], coherence[2:]])
-    ratio = np.minimum(power[:-2], power[2:]) / (np.maximum(power[:-2], power[2:]) + 1e-30)
-    return (sides.max(0) > 0.9) & (sides.min(0) < 0.4) & ((ratio > 0.4) | (ratio < 1e-3))
 
 
 def _one_sided(x: np.ndarray, y: np.ndarray) -> list[Step]:

@@ -68,8 +68,10 @@ def sound_parts(stretch: Stretch, period: int) -> list[Stretch]:
         level = max(usual, float(further.mean()) if len(further) else 0)
         excess = np.cumsum(edge - 6 * level)
         place = (stretch.place + end) % period
-        if place and excess.max() > max(60 * level, 0.5 * power):
-            wrong = int(excess.argmax()) + 1
+        wrong = int(excess.argmax()) + 1
+        # Phase wander also leaves more error at the ends, but not nearly as much.
+        gross = edge[:wrong].sum() > np.sum(abs(stretch.x[rows][:wrong]) ** 2) / 3
+        if place and gross and excess.max() > max(60 * level, 0.5 * power):
             holes.append((end - wrong, end) if end else (0, wrong))
     rails = np.maximum(abs(stored.real), abs(stored.imag))
     held = np.append(False, stored[1:] == stored[:-1]) & (rails < 0.99 * np.nanmax(rails))

@@ -4,7 +4,7 @@ import numpy as np
 
 from e2ephy.recording.aligned import Aligned
 
-_CELLS, _LEAST_CELL = 512, 256
+_CELLS, _LEAST_CELL = 1024, 256
 _LEAST_DB = 2.0
 _MOST_CHANGES = 8
 
@@ -16,12 +16,12 @@ def noise_changes(pairs: Aligned, equalised: np.ndarray) -> list[str]:
     count = len(x) // size
     if count < 8:
         return []
-    x, y = (each[: count * size].reshape(count, size) for each in (x, y))
+    x, y = (each[: count * size].reshape(count, size)[:, :_LEAST_CELL] for each in (x, y))
     # Each cell has its own gain and curve, so that neither fading nor distortion counts as noise.
     error, amplitude = y - y.mean(1, keepdims=True), abs(x)
     basis: list[np.ndarray] = []
-    ramp = np.linspace(-1, 1, size, dtype=np.float32)
-    for term in (x, x * ramp, x * amplitude, x * amplitude**2, x * amplitude**3):
+    ramp = np.linspace(-1, 1, _LEAST_CELL, dtype=np.float32)
+    for term in (x, *(x * each**k for each in (ramp, amplitude) for k in (1, 2, 3))):
         term = term - term.mean(1, keepdims=True)
         for unit in basis:
             term = term - unit * np.sum(unit.conj() * term, 1, keepdims=True)
