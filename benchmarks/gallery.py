@@ -15,8 +15,8 @@ from e2ephy.model.decoder import as_real
 from e2ephy.report.constellations import principal_plane
 from e2ephy.report.figures import COLOURS, panels
 from e2ephy.studies.baselines import suitable
-from e2ephy.studies.rig import Method
 from e2ephy.studies.study import learn_for_target
+from e2ephy.studies.sweep import Method
 
 # Each case's simulated channel, the same channel's density, and the design.
 CASES = {

@@ -1,6 +1,7 @@
 """A real collector, real sockets and the trainer, with the modem on a thread."""
 
 import itertools
+import logging
 from contextlib import ExitStack
 
 import numpy as np
@@ -10,9 +11,10 @@ from helpers import PlainLink, channel, collector_thread, noise, turned, wait_fo
 
 import e2ephy
 from e2ephy.learner.checkpoint import read_checkpoint
+from e2ephy.measure.channel import LiveChannel
 from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.trainer.adoption import judge
-from e2ephy.trainer.bench import Bench
+from e2ephy.trainer.events import Outcome
 from e2ephy.trainer.live import LiveSettings, LiveTrainer
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
@@ -157,14 +159,14 @@ def test_a_candidate_that_is_no_better_is_not_adopted(address):
     qam = e2ephy.load("qam16")
     rng = np.random.default_rng(0)
     with PlainLink(address, esn0_db=12), LinkClient(address, "trainer", 60) as link:
-        bench = Bench(link)
+        live = LiveChannel(link)
         weaker = with_nearest_point_decoder(0.9 * qam.codebook, {})
-        assert not judge(*bench.trials([weaker, qam], 0, 12), "mi").adopt
+        assert not judge(*live.trials([weaker, qam], 0, 12), "mi").adopt
         # This one wins on MI by its power alone, but its labels are bad.
         shuffled = with_nearest_point_decoder(rng.permutation(qam.codebook), {})
-        verdict = judge(*bench.trials([shuffled, weaker], 0, 12), "mi")
+        verdict = judge(*live.trials([shuffled, weaker], 0, 12), "mi")
         assert (verdict.adopt, "its bits carry less" in verdict.reason) == (False, True)
-        assert judge(*bench.trials([qam, weaker], 0, 12), "mi").adopt
+        assert judge(*live.trials([qam, weaker], 0, 12), "mi").adopt
 
 
 def test_the_link_learns_goes_back_to_qam_when_the_channel_changes_and_learns_again(
@@ -175,8 +177,11 @@ def test_the_link_learns_goes_back_to_qam_when_the_channel_changes_and_learns_ag
 
     outcomes = []
 
-    def report(outcome):
-        outcomes.append(outcome)
+    def report(event):
+        logging.getLogger("e2ephy").info(event)
+        if not isinstance(event, Outcome):
+            return
+        outcomes.append(event)
         if len(outcomes) == 2:
             raise Done
         plain.channel = channel(2, esn0_db=11)
@@ -187,7 +192,7 @@ def test_the_link_learns_goes_back_to_qam_when_the_channel_changes_and_learns_ag
         LinkClient(address, "trainer", 60) as link,
         pytest.raises(Done),
     ):
-        LiveTrainer(link, {}, QUICK).run(report)
+        LiveTrainer(link, {}, QUICK, report).run()
     assert outcomes[0].adopted
     assert (
         caplog.text.index("has changed")

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 
 import numpy as np
@@ -12,7 +13,7 @@ from e2ephy.fec.alist import LdpcCode
 from e2ephy.measure.theory import qam_error_rates
 from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.studies import study
-from e2ephy.studies.rig import Method
+from e2ephy.studies.sweep import Method
 
 QAM = e2ephy.load("qam16")
 
@@ -130,9 +131,8 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(learned, tmp_path)
     result = gr_e2e(judging, f"{name}.safetensors", cwd=tmp_path)
     assert result.returncode == 3, result.stderr
     page = (tmp_path / "report.html").read_text()
-    assert (
-        "<img src=x" not in page and "http" not in page.replace("http-equiv", "").split("base64")[0]
-    )
+    assert "<img src=x" not in page and "&lt;img src=x" in page
+    assert not re.search("https?://", page)
     assert page.index("95% interval") < page.index("<h2>")
     assert next(csv.DictReader((tmp_path / "points.csv").open()))["model"] == f"'{name}"
     assert json.loads((tmp_path / "results.json").read_text())["verdict"]["against"].startswith(

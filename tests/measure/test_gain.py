@@ -7,12 +7,11 @@ import e2ephy
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.cli.evaluate import evaluate
 from e2ephy.learner.decoding import train_decoder
-from e2ephy.measure.media import ModemMedium
+from e2ephy.measure.channel import ModemChannel
 from e2ephy.measure.theory import qam_error_rates
 from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.model.decoder import Decoder
-from e2ephy.studies.rig import Method, Rig
-from e2ephy.studies.store import Store
+from e2ephy.studies.sweep import Method, Sweep
 
 AMPLIFIER = {"saturation": 1.6, "am_pm_rad": 0.5, "phase_noise_rad": 0.08}
 
@@ -27,13 +26,12 @@ def test_a_model_is_measured_at_the_gain_and_phase_that_it_learned_with(learned_
         e2ephy.load("qam32").codebook,
         np.random.default_rng(0).integers(32, size=40_000),
     )
-    rigs = {
-        path: Rig(
-            Method(modem=path == "modem"), ChannelSettings(**AMPLIFIER), Store(None, 0, False)
-        )
+    arrived = {
+        path: Sweep(Method(modem=path == "modem"), ChannelSettings(**AMPLIFIER))
+        .channel(22, "exchange")
+        .exchange(codebook[sent])
         for path in ("bare", "modem")
     }
-    arrived = {path: rig.exchange(codebook[sent], 22) for path, rig in rigs.items()}
     y = arrived.get(learned_on, 300j * arrived["bare"])
     model = e2ephy.Model(codebook, train_decoder(codebook, codebook[sent], y))
     for path, words in arrived.items():
@@ -86,6 +84,6 @@ def test_the_terminal_states_a_back_off(tmp_path):
 def test_words_in_missed_frames_count_against_a_limit_on_errors(monkeypatch):
     options = ["qam4", "--modem", "--sps=2", "--esn0-db=20", "--max-words=50000", "--max-bler=0.1"]
     assert evaluate.main(options, standalone_mode=False) == 0
-    send = ModemMedium.send
-    monkeypatch.setattr(ModemMedium, "send", lambda *given: [*send(*given)[:4], *[None] * 4])
+    send = ModemChannel.send
+    monkeypatch.setattr(ModemChannel, "send", lambda *given: [*send(*given)[:4], *[None] * 4])
     assert evaluate.main(options, standalone_mode=False) == 3

@@ -9,7 +9,7 @@ from e2ephy.channels.settings import ChannelSettings
 from e2ephy.dsp import pulse
 from e2ephy.link.modem import Receiver, Transmitter
 from e2ephy.link.pdus import PduAssembler, PduQueue
-from e2ephy.measure.media import ModemMedium
+from e2ephy.measure.channel import ModemChannel
 from e2ephy.measure.theory import qam_error_rates
 from e2ephy.model.power import PEAK_CAP
 from e2ephy.phy import frame
@@ -127,9 +127,9 @@ def test_ten_megabytes_cross_every_impairment_at_once():
     ("name", "esn0_db", "loss_db"), [("qam16", 17.6, 0.3), ("qam64", 24.0, 0.5)]
 )
 def test_the_modem_is_close_to_ideal(name, esn0_db, loss_db):
-    model, medium = e2ephy.load(name), ModemMedium(ChannelSettings(esn0_db=esn0_db, **OFFSETS), 2)
+    model, modem = e2ephy.load(name), ModemChannel(ChannelSettings(esn0_db=esn0_db, **OFFSETS), 2)
     sent = np.random.default_rng(0).integers(model.messages, size=(400, frame.VERSION_1.payload))
-    received = np.concatenate(medium.send([model.encode(row)[:, 0] for row in sent]))
+    received = np.concatenate(modem.send([model.encode(row)[:, 0] for row in sent]))
     assert (
         np.mean(model.decode(received) != sent.ravel())
         < qam_error_rates(model.messages, esn0_db - loss_db)[0]

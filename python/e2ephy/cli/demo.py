@@ -5,11 +5,9 @@ from typing import Any
 
 import click
 
-from e2ephy.atomic import prepare_output, save_keeping_old
 from e2ephy.cli import options
 from e2ephy.cli.options import FOLDER, NUMBER
 from e2ephy.cli.output import THRESHOLD_MISSED, print_json
-from e2ephy.errors import E2EError
 
 
 @click.command()
@@ -43,30 +41,13 @@ def demo(
 
     It runs the collector, the trainer and a flowgraph as separate processes, with no radio.
     """
-    from e2ephy.channels.settings import ChannelSettings
-    from e2ephy.demo.run import run_demo
-    from e2ephy.host.companion import gnuradio_version
-    from e2ephy.transport.address import Address
+    from e2ephy.demo.run import passes, run_demo
 
-    ChannelSettings(**channel | {"saturation": channel["saturation"] or None})
-    if channel["seed"] >= 2**31:
-        raise E2EError(f"--seed is {channel['seed']}; expected less than 2^31")
-    Address.parse(endpoint)
-    gnuradio_version()
-    prepare_output(out / "report.html")
-    result = run_demo(endpoint, channel)
-
-    from e2ephy.demo.report import report, verdict
-
-    model, page, summary = out / "model.safetensors", out / "report.html", result.summary()
-    save_keeping_old(model, result.learned.model.to_bytes())
-    save_keeping_old(page, report(result, channel))
+    summary = run_demo(out, endpoint, channel)
     if as_json:
-        print_json(summary | {"model": str(model), "report": str(page)})
+        print_json(summary)
     else:
+        from e2ephy.demo.report import verdict
+
         click.echo("\n".join(["", *verdict(summary), f"The model and report.html are in {out}."]))
-    if not summary["data_intact"]:
-        raise E2EError("the bytes that arrived are not the bytes that were sent")
-    learned, baseline = summary["learned"]["bler"], summary["baseline"]["bler"]
-    missed = max_error_ratio is not None and learned > max_error_ratio * baseline
-    return THRESHOLD_MISSED if missed else 0
+    return 0 if passes(summary, max_error_ratio) else THRESHOLD_MISSED

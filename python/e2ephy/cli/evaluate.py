@@ -8,6 +8,7 @@ import click
 from e2ephy.cli import options
 from e2ephy.cli.options import FOLDER, NUMBER
 from e2ephy.cli.output import THRESHOLD_MISSED, print_json, print_table
+from e2ephy.errors import E2EError
 
 _LEVELS = "A level, a list such as 6,8,10, or a range such as 6:12:0.5."
 _FOR_RECORDINGS = ("sent", "received", "max_bler")
@@ -65,35 +66,24 @@ def evaluate(models: tuple[str, ...], out: Path | None, as_json: bool, **given: 
     With no levels, or with --out or --min-gain-db, a lone model meets every classical design of
     its size, each at its best drive level and with a trained decoder.
     """
-    from e2ephy.cli import evaluate_run
+    from e2ephy.cli.evaluate_run import on_channel
+    from e2ephy.studies.comparison import on_recording
+    from e2ephy.studies.result import passes
     from e2ephy.studies.tables import point_table
 
     if given["sent"] or given["received"]:
         unused = {"out", *given}.difference(_FOR_RECORDINGS)
         options.refuse(unused, "does not apply to a recording, which is scored as it is")
-        facts, lines = evaluate_run.on_recording(models, given["sent"], given["received"])
+        if not (given["sent"] and given["received"]):
+            raise E2EError("--sent and --received come together")
+        facts, lines = on_recording(models, given["sent"], given["received"])
     else:
         if not given["live"]:
             options.refuse(["endpoint", "keys"], "needs --live, or the channel is simulated")
-        facts, lines = evaluate_run.on_channel(models, out, given)
+        facts, lines = on_channel(models, out, given)
     if as_json:
         print_json(facts)
     else:
         print_table(point_table(facts["points"] + facts.get("baseline_points", [])))
         click.echo("\n".join(["", *lines]))
-    return 0 if _passes(facts, given["min_gain_db"], given["max_bler"]) else THRESHOLD_MISSED
-
-
-def _passes(facts: dict[str, Any], min_gain_db: float | None, max_bler: float | None) -> bool:
-    key = "coded_bler" if facts.get("method", {}).get("ldpc") else "bler"
-    first, verdict = facts["points"][0]["model"], facts.get("verdict") or {}
-    rates = [(p[key], p["missed_share"]) for p in facts["points"] if p["model"] == first]
-    if max_bler is not None and any(
-        rate is None or missed + (1 - missed) * rate > max_bler for rate, missed in rates
-    ):
-        return False
-    if min_gain_db is None:
-        return True
-    if verdict.get("interval_db"):
-        return verdict["interval_db"][0] >= min_gain_db
-    return verdict.get("outcome") == "gain"
+    return 0 if passes(facts, given["min_gain_db"], given["max_bler"]) else THRESHOLD_MISSED

@@ -1,4 +1,4 @@
-"""From the options of `gr-e2e evaluate` to its facts, and the lines that go under its table."""
+"""From the options of `gr-e2e evaluate` to the arguments of `e2ephy.compare`."""
 
 import runpy
 import shlex
@@ -14,8 +14,8 @@ from e2ephy.errors import E2EError
 from e2ephy.loading import load
 from e2ephy.studies.baselines import suitable
 from e2ephy.studies.comparison import MAX_LEVELS, compare
-from e2ephy.studies.rig import Method
-from e2ephy.studies.tables import backoff_lines, summary
+from e2ephy.studies.sweep import Method
+from e2ephy.studies.tables import summary
 
 Findings = tuple[dict[str, Any], list[str]]
 
@@ -89,21 +89,3 @@ def on_channel(models: tuple[str, ...], out: Path | None, given: dict[str, Any])
             save_keeping_old(out / name, data)
         lines.append(f"The report is {out / 'report.html'}.")
     return comparison.to_json(), lines
-
-
-def on_recording(models: tuple[str, ...], sent: str | None, received: str | None) -> Findings:
-    """Score each of `models` on a recording of its own codewords."""
-    from e2ephy.measure.recorded import score_recording  # SciPy's FFT and linear algebra
-    from e2ephy.recording.pairs import read_capture
-
-    if not (sent and received):
-        raise E2EError("--sent and --received come together")
-    loaded, capture = [load(model) for model in models], read_capture(sent, received)
-    points = [
-        {"model": name, "ebn0_db": None, "esn0_db": None} | score_recording(each, capture).figures()
-        for name, each in zip(models, loaded, strict=True)
-    ]
-    lines = ["Scored on a recording."]
-    for name, each in zip(models, loaded, strict=True):
-        lines += backoff_lines([(name, each)], each.constraint)
-    return {"points": points}, lines

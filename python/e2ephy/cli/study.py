@@ -1,7 +1,5 @@
 """`gr-e2e study`."""
 
-import itertools
-import math
 import os
 from pathlib import Path
 from typing import Any
@@ -12,9 +10,6 @@ from e2ephy.atomic import save_keeping_old
 from e2ephy.cli import options
 from e2ephy.cli.options import COUNT, FOLDER, choice
 from e2ephy.cli.output import print_json, print_table
-from e2ephy.errors import E2EError
-
-_MAX_POINTS = 100_000
 
 
 @click.command()
@@ -47,24 +42,14 @@ def study(out: Path, workers: int | None, dask: str | None, as_json: bool, **giv
     Each is learned at its channel's esn0_db or, with none, where it meets the target. Run the same
     command again to finish a study that was cut short.
     """
-    from e2ephy.channels.settings import channel_settings
-    from e2ephy.learner.settings import Design
-    from e2ephy.studies.rig import Method
-    from e2ephy.studies.study import Job, run_study
+    from e2ephy.studies.study import plan, run_study
+    from e2ephy.studies.sweep import Method
     from e2ephy.studies.tables import as_csv
 
-    channels = {name: channel_settings(name) for name in given["channels"]}
-    seeds = range(given["seed"], given["seed"] + given["seeds"])
-    axes = channels, given["sizes"], given["lengths"], seeds
-    if not 0 < math.prod(map(len, axes)) <= _MAX_POINTS:
-        raise E2EError(f"a study must have 1 to {_MAX_POINTS} points")
-    method = {name: given[name] for name in Method.model_fields if name in given}
+    method = Method(**{name: given[name] for name in Method.model_fields if name in given})
     shared = {name: given[name] for name in ("budget", "objective", "constraint")}
-    jobs = []
-    for name, messages, length, seed in itertools.product(*axes):
-        design = {"messages": messages, "length": length, **shared}
-        Design(**{key: value for key, value in design.items() if key != "budget"})
-        jobs.append(Job(name, channels[name], design, Method(**method | {"seed": seed})))
+    sizes = [{"messages": m, "length": n} for m in given["sizes"] for n in given["lengths"]]
+    jobs = plan(given["channels"], [size | shared for size in sizes], given["seeds"], method)
     rows = run_study(jobs, out, workers or os.cpu_count() or 1, dask)
     save_keeping_old(out / "study.csv", as_csv(rows))
     if as_json:

@@ -7,7 +7,6 @@ from typing import Any
 
 from e2ephy.atomic import save_keeping_old
 from e2ephy.cli.output import print_json
-from e2ephy.cli.watching import watching
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
 
@@ -20,26 +19,26 @@ def train_live(
     """Improve the link, given fields of `Design` and the other options."""
     address = Address.parse(values["endpoint"], values["keys"])
 
-    from e2ephy.trainer.live import LiveSettings, LiveTrainer, Outcome  # PyTorch
+    from e2ephy.cli.watching import watching  # PyTorch
+    from e2ephy.trainer.events import Event, Outcome
+    from e2ephy.trainer.live import LiveSettings, LiveTrainer
 
     settings = LiveSettings(**{name: values[name] for name in LiveSettings.model_fields})
 
-    def report(outcome: Outcome) -> None:
-        name, adopted, reason = outcome.model.name, outcome.adopted, outcome.reason
+    def report(event: Event) -> None:
+        if not isinstance(event, Outcome):
+            return show(event)
         if out:
-            save_keeping_old(out, (outcome.withheld or outcome.model).to_bytes())
+            save_keeping_old(out, (event.withheld or event.model).to_bytes())
         if as_json:
-            facts = {"adopted": adopted, "model": name, "reason": reason}
-            facts["withheld"] = outcome.withheld and outcome.withheld.name
+            facts = {"adopted": event.adopted, "model": event.model.name, "reason": event.reason}
+            facts["withheld"] = event.withheld and event.withheld.name
             print_json(facts | {"channel_uses": link.channel_uses})
-        _log.info("%s model %s: %s.", "Published" if adopted else "Kept", name, reason)
-        if out and outcome.withheld:
-            _log.info("The candidate, %s, is saved in %s.", outcome.withheld.name, out)
+        show(event)
+        if out and event.withheld:
+            _log.info("The candidate, %s, is saved in %s.", event.withheld.name, out)
 
     patience = values["timeout"] or math.inf
-    with LinkClient(address, "trainer", patience) as link, watching(link, values["log"]):
-        trainer = LiveTrainer(link, choices, settings)
-        if values["once"]:
-            report(trainer.improve())
-        else:
-            trainer.run(report)
+    with LinkClient(address, "trainer", patience) as link, watching(link, values["log"]) as show:
+        trainer = LiveTrainer(link, choices, settings, report)
+        (trainer.improve if values["once"] else trainer.run)()

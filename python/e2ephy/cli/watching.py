@@ -4,23 +4,32 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from e2ephy.trainer.events import Estimated, Event, Measured
 from e2ephy.transport.client import LinkClient
 
 _log = logging.getLogger("e2ephy")
 
 
-class _Events(logging.Handler):
-    """Keeps the latest figures that the trainer logged, and appends each event to a file."""
+class _Progress(logging.Handler):
+    """Keeps the figures of the trainer's events, and appends them to a file with each log line."""
 
     def __init__(self, link: LinkClient, file: TextIO | None) -> None:
         super().__init__()
         self._link, self._file = link, file
         self._latest: dict[str, Any] = {}
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, Measured):
+            name, tally = event.standing.model.name, event.standing.trial.tally
+            self._latest = {"model": name, "bler": tally.blocks.mean, "rate_bits": tally.mi.mean}
+        elif isinstance(event, Estimated):
+            self._latest["rate_bits"] = event.rate_bits
+        _log.info("%s", event)
 
     def figures(self) -> dict[str, Any]:
         state = self._link.state
@@ -29,7 +38,6 @@ class _Events(logging.Handler):
         return self._latest | {"channel_uses": self._link.channel_uses, **heard, **drops}
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._latest |= record.args if isinstance(record.args, dict) else {}
         if self._file:
             event = {"time": round(time.time(), 3), "event": record.getMessage(), **self.figures()}
             print(json.dumps(event), file=self._file, flush=True)
@@ -40,7 +48,7 @@ class _Events(logging.Handler):
         figures, table = self.figures(), Table(box=None, padding=(0, 2), header_style="dim")
         cells = {
             "rate, bit": ("rate_bits", ".3f"),
-            "words wrong": ("bler", ".2%"),
+            "symbol error rate": ("bler", ".2%"),
             "air time, uses": ("channel_uses", ","),
             "swaps": ("swaps", ","),
             "frames good": ("frames_good", ","),
@@ -57,17 +65,17 @@ class _Events(logging.Handler):
 
 
 @contextmanager
-def watching(link: LinkClient, log: Path | None) -> Iterator[None]:
-    """Show the trainer's progress for the length of a `with` block."""
+def watching(link: LinkClient, log: Path | None) -> Iterator[Callable[[Event], None]]:
+    """Give a listener that shows the trainer's progress, for the length of a `with` block."""
     with ExitStack() as stack:
-        events = _Events(link, stack.enter_context(log.open("a")) if log else None)
-        _log.addHandler(events)
-        stack.callback(_log.removeHandler, events)
+        progress = _Progress(link, stack.enter_context(log.open("a")) if log else None)
+        _log.addHandler(progress)
+        stack.callback(_log.removeHandler, progress)
         if sys.stderr.isatty():
             from rich.console import Console
             from rich.live import Live
 
             console = Console(stderr=True)
-            live = Live(console=console, get_renderable=events.panel, redirect_stdout=False)
+            live = Live(console=console, get_renderable=progress.panel, redirect_stdout=False)
             stack.enter_context(live)
-        yield
+        yield progress.show

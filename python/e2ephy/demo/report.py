@@ -70,8 +70,8 @@ def _pictures(result: DemoResult) -> Iterator[Section]:
     )
     yield Section("Constellations and decision regions", text, figure=figure)
     if rounds := result.learned.model.origin.get("rounds"):
-        steps = [{"channel_uses": 0, "rate_bits": result.plain.whole.mi_bits}, *rounds]
-        measured = {name: trial.whole.mi_bits for name, trial in shown.items()}
+        steps = [{"channel_uses": 0, "rate_bits": result.plain.tally.mi.mean}, *rounds]
+        measured = {name: trial.tally.mi.mean for name, trial in shown.items()}
         text = (
             "The curve starts at plain 64-QAM, and goes on with the learner's estimates from its "
             "probes. The measured rates come after the drive level was set and the decoder trained."

@@ -8,27 +8,23 @@ import numpy as np
 
 from e2ephy.learner.uncertainty import standard_error
 from e2ephy.loading import load
-from e2ephy.model.model import Model
-from e2ephy.trainer.bench import Bench, Trial
+from e2ephy.measure.channel import LiveChannel
+from e2ephy.measure.trial import Trial
+from e2ephy.trainer.drive import best_backoff, with_trained_decoder
 from e2ephy.transport.client import LinkClient
 from e2ephy.transport.messages import Figures
 
-_BACKOFFS_DB = np.arange(0, 12, 0.5).tolist()
 _DRIVE_SYMBOLS, _FINAL_SYMBOLS = 40_000, 200_000
 _COUNTS = ("swaps", "frames_good", "frames_bad", "frames_lost", "bytes")
 _log = logging.getLogger("e2ephy")
 
 
 def _figures(trial: Trial) -> dict[str, Any]:
-    score = trial.whole
-    return {
-        "bler": score.bler,
-        "bler_stderr": standard_error(np.array([frame.bler for frame in trial.frames])),
-        "ber": trial.ber,
-        "mi_bits": score.mi_bits,
-        "gmi_bits": score.gmi_bits,
+    figures, errors = trial.tally.figures(), trial.tally.blocks
+    return {key: figures[key] for key in ("bler", "ber", "mi_bits", "gmi_bits")} | {
+        "bler_stderr": standard_error(np.divide(errors.totals, errors.sizes)),
         "backoff_db": trial.model.origin.get("backoff_db", 0.0),
-        "symbols": score.words,
+        "symbols": errors.size,
     }
 
 
@@ -55,16 +51,14 @@ class DemoResult:
         }
 
 
-def measure(link: LinkClient, model: Model, seed: int) -> tuple[list[Trial], dict[float, float]]:
+def measure(link: LinkClient, seed: int) -> tuple[list[Trial], dict[float, float]]:
     """Give QAM its best drive and an equally trained decoder; return `DemoResult`'s first four."""
     _log.info("Finding 64-QAM's best drive level, with a trained decoder at each.")
-    bench, qam = Bench(link, seed + 1), load("qam64")
-    rivals, drives = {}, {}
-    for backoff in _BACKOFFS_DB:
-        rivals[backoff] = bench.with_trained_decoder(qam, -backoff).model
-        drives[backoff] = bench.trials([rivals[backoff]], _DRIVE_SYMBOLS)[0].whole.bler
-        best = min(drives, key=lambda each: drives[each])
-        if backoff >= best + 1.5 or not drives[best]:
-            break
+    model, qam, channel = link.current_model(), load("qam64"), LiveChannel(link, seed=seed + 2)
+    rival, merits = best_backoff(
+        lambda db: with_trained_decoder(channel, qam, db, seed + 1),
+        lambda training: -channel.trials([training.model], _DRIVE_SYMBOLS)[0].tally.blocks.mean,
+    )
     _log.info("Measuring on fresh frames.")
-    return bench.trials([model, rivals[best], qam], _FINAL_SYMBOLS), drives
+    drives = {db: -merit for db, merit in merits.items()}
+    return channel.trials([model, rival, qam], _FINAL_SYMBOLS), drives

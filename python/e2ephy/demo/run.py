@@ -9,17 +9,16 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 from subprocess import PIPE
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 
+from e2ephy.atomic import prepare_output, save_keeping_old
+from e2ephy.channels.settings import ChannelSettings
 from e2ephy.errors import E2EError
 from e2ephy.host import companion, processes
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
-
-if TYPE_CHECKING:
-    from e2ephy.demo.result import DemoResult
 
 _PATIENCE_SECONDS = 90  # the first run compiles the modem's kernels
 _MARK = 16  # bytes that place a stretch of the received data
@@ -101,8 +100,27 @@ class _Parts(ExitStack):
         return json.loads(trainer.stdout.read())
 
 
-def run_demo(endpoint: str, channel: dict[str, Any]) -> "DemoResult":
-    """Run the link, let the trainer improve it, and measure the result."""
+def run_demo(out: Path, endpoint: str, channel: dict[str, Any]) -> dict[str, Any]:
+    """Run the link, let the trainer improve it, measure the result, and save it.
+
+    Args:
+        out: The folder for model.safetensors and report.html.
+        endpoint: The collector's. Port 0 is any free one.
+        channel: The flowgraph's options, as `gr-e2e demo --help` lists them, with underscores.
+
+    Returns:
+        `DemoResult.summary`, with the paths of the `model` and the `report`.
+
+    Raises:
+        E2EError: If a setting is bad, GNU Radio is missing, or one of the processes stops.
+    """
+    ChannelSettings(**channel | {"saturation": channel["saturation"] or None})
+    if channel["seed"] >= 2**31:
+        raise E2EError(f"--seed is {channel['seed']}; expected less than 2^31")
+    Address.parse(endpoint)
+    companion.gnuradio_version()
+    model, page = out / "model.safetensors", out / "report.html"
+    prepare_output(page)
     with tempfile.TemporaryDirectory(prefix="gr-e2e-") as name:
         folder, seed = Path(name), channel["seed"]
         with _Parts(folder) as parts:
@@ -112,10 +130,25 @@ def run_demo(endpoint: str, channel: dict[str, Any]) -> "DemoResult":
                 endpoint=endpoint, objective="mi", seed=seed, timeout=_PATIENCE_SECONDS
             )
 
+            from e2ephy.demo.report import report  # Matplotlib
             from e2ephy.demo.result import DemoResult, measure  # PyTorch
 
             with LinkClient(Address.parse(endpoint), "trainer", 15) as link:
-                (learned, baseline, plain), drives = measure(link, link.current_model(), seed)
+                (learned, baseline, plain), drives = measure(link, seed)
                 receiver = link.state.receiver.figures if link.state.receiver else {}
         intact = in_order((folder / "received").read_bytes(), (folder / "sent").read_bytes())
-        return DemoResult(learned, baseline, plain, drives, training, receiver, intact)
+    result = DemoResult(learned, baseline, plain, drives, training, receiver, intact)
+    save_keeping_old(model, learned.model.to_bytes())
+    save_keeping_old(page, report(result, channel))
+    return result.summary() | {"model": str(model), "report": str(page)}
+
+
+def passes(summary: dict[str, Any], max_error_ratio: float | None = None) -> bool:
+    """Return whether the learned link makes at most this share of the baseline's symbol errors.
+
+    Raises `E2EError` if the data that the link carried meanwhile was changed.
+    """
+    if not summary["data_intact"]:
+        raise E2EError("the bytes that arrived are not the bytes that were sent")
+    learned, baseline = summary["learned"]["bler"], summary["baseline"]["bler"]
+    return max_error_ratio is None or learned <= max_error_ratio * baseline

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.signal import welch
 
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.dsp.pulse import ROLLOFF
-from e2ephy.measure.media import ModemMedium
+from e2ephy.measure.channel import ModemChannel
 from e2ephy.model.model import Model
 from e2ephy.phy.frame import VERSION_1
 
@@ -15,11 +16,10 @@ _AMPLIFIER = {"saturation", "smoothness", "am_pm_rad"}
 
 
 def spectrum(samples: np.ndarray, size: int = 512) -> tuple[np.ndarray, np.ndarray]:
-    """Return frequencies in cycles a sample, rising, and the power density at each."""
-    size = min(size, len(samples))
-    segments = samples[: len(samples) // size * size].reshape(-1, size)[:512] * np.blackman(size)
-    density = np.mean(abs(np.fft.fft(segments)) ** 2, 0) / np.sum(np.blackman(size) ** 2)
-    return np.fft.fftshift(np.fft.fftfreq(size)), np.fft.fftshift(density) + 1e-20
+    """Return frequencies in cycles a sample, rising, and the power density by Welch's method."""
+    samples, size = samples[: 512 * size], min(size, len(samples))
+    frequencies, density = welch(samples, 1, "blackman", size, detrend=False, return_onesided=False)
+    return np.fft.fftshift(frequencies), np.fft.fftshift(density) + 1e-20
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ def emissions(model: Model, channel: ChannelSettings) -> Emissions:
     messages = np.random.default_rng(0).integers(model.messages, size=shape)
     amplifier = ChannelSettings(**channel.model_dump(include=_AMPLIFIER))
     clean, amplified = (
-        np.concatenate([medium.waveform(model.encode(row).ravel()) for row in messages])
-        for medium in (ModemMedium(each, _SPS) for each in (ChannelSettings(), amplifier))
+        np.concatenate([modem.waveform(model.encode(row).ravel()) for row in messages])
+        for modem in (ModemChannel(each, _SPS) for each in (ChannelSettings(), amplifier))
     )
     frequencies, density = spectrum(amplified)
     bands = np.rint(frequencies * _SPS / (1 + ROLLOFF))

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from e2ephy.measure.media import Medium
+from e2ephy.measure.channel import Channel
 from e2ephy.model.model import Model
 
 _BATCHES, _SYMBOLS = 8, 4096  # the estimate's error then adds 0.003% to the noise
@@ -39,15 +39,14 @@ def matching_gain(model: Model, batches: Iterable[tuple[np.ndarray, np.ndarray]]
     gain = np.average(gains, weights=weights)
     between = np.average(abs(gains - gain) ** 2, weights=weights) / max(len(gains) - 1, 1)
     doubt = _STANDARD_ERRORS**2 * max(1 / weights.sum(), between)
-    offset = _TRAINING_OFFSET * sizes.sum() / weights.sum() if model.n0 is None else 0
+    offset = 0 if model.is_classical else _TRAINING_OFFSET * sizes.sum() / weights.sum()
     shown = abs(gain) ** 2 > doubt and abs(gain - 1) ** 2 > max(doubt, offset)
     return complex(1 / gain) if shown else 1
 
 
-def measure_gain(medium: Medium, model: Model, rng: np.random.Generator) -> complex:
-    """Return `model`'s `matching_gain` on `medium`, from words that are sent for nothing else."""
-    shape = _BATCHES, min(medium.symbols, _SYMBOLS) // model.length
-    messages = rng.integers(model.messages, size=shape)
-    answers = medium.send([model.encode(row).ravel() for row in messages])
-    pairs = zip(messages, answers, strict=True)
-    return matching_gain(model, [(m, y.reshape(len(m), -1)) for m, y in pairs if y is not None])
+def measure_gain(channel: Channel, model: Model) -> complex:
+    """Return `model`'s `matching_gain` on `channel`, from words that are sent for nothing else."""
+    shape = _BATCHES, min(channel.symbols, _SYMBOLS) // model.length
+    messages = np.random.default_rng(channel.seed).integers(model.messages, size=shape)
+    pairs = zip(messages, channel.send([model.encode(row) for row in messages]), strict=True)
+    return matching_gain(model, [(sent, y) for sent, y in pairs if y is not None])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from e2ephy.measure.counting import Effort, Run
 from e2ephy.measure.tally import Tally
+from e2ephy.measure.trial import Trial
 from e2ephy.model.model import Model
 from e2ephy.model.scoring import nearest_messages
 from e2ephy.recording.equalising import Equaliser
@@ -24,8 +24,5 @@ def score_recording(model: Model, capture: Capture) -> Tally:
     whole = len(x) // model.length * model.length
     x, y = x[:whole].reshape(-1, model.length), y[:whole].reshape(-1, model.length)
     inner = pairs.inner[:whole].reshape(-1, model.length).all(1)
-    x, y = x[inner], y[inner]
-    run, messages = Run(model, Effort(soft_words=len(x)), [0]), nearest_messages(model.codebook, x)
-    for rows in np.array_split(np.arange(len(x)), min(_STRETCHES, len(x))):
-        run.count(messages[rows], y[rows])
-    return run.tally
+    messages, stretches = nearest_messages(model.codebook, x[inner]), min(_STRETCHES, inner.sum())
+    return Trial(model, *(np.array_split(each, stretches) for each in (messages, y[inner]))).tally

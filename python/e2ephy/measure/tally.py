@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
+from e2ephy.model.labels import has_bits
+from e2ephy.model.model import Model
+from e2ephy.model.scoring import noise_hint, wrong_bits
+
 Interval = tuple[float, float]
 
 
@@ -22,45 +26,42 @@ def binomial_interval(errors: float, trials: float) -> Interval:
     return float(low), float(high)
 
 
-def _between(totals: list[float], sizes: list[int]) -> float:
-    """Return the variance of sum(totals) / sum(sizes) that the scatter between batches shows."""
-    if len(sizes) < 2:
-        return 0.0
-    residuals = np.array(totals) - np.array(sizes) * sum(totals) / sum(sizes)
-    allowance = (stdtrit(len(sizes) - 1, 0.975) / 1.96) ** 2
-    return float(allowance * len(sizes) / (len(sizes) - 1) * (residuals**2).sum() / sum(sizes) ** 2)
-
-
 @dataclass
 class Counter:
     """The mean of a value over words, which come in batches that may share their luck."""
 
     totals: list[float] = field(default_factory=list)
     sizes: list[int] = field(default_factory=list)
+    total: float = 0.0
+    size: int = 0
     squares: float = 0.0
 
-    def add(self, total: float, squares: float, size: int) -> None:
-        """Add a batch of `size` values, given their sum and the sum of their squares."""
-        self.totals.append(float(total))
+    def add(self, values: np.ndarray, size: int) -> None:
+        """Add a batch of `size` values, of which any that are 0 may be left out of `values`."""
+        self.totals.append(float(values.sum(dtype=float)))
         self.sizes.append(size)
-        self.squares += float(squares)
+        self.total, self.size = self.total + self.totals[-1], self.size + size
+        self.squares += float(np.square(values).sum(dtype=float))
 
     @property
     def mean(self) -> float:
         """The mean, or NaN before any batch."""
-        return sum(self.totals) / sum(self.sizes) if self.sizes else math.nan
+        return self.total / self.size if self.size else math.nan
 
     def variance(self) -> float:
         """Return the mean's variance: that of independent words, unless the batches show more."""
-        size = sum(self.sizes)
-        alone = max(self.squares / size - self.mean**2, 0) / size
-        between, spare = _between(self.totals, self.sizes), max(len(self.sizes) - 1, 1)
-        chance = (stdtrit(spare, 0.975) / 1.96) ** 2 * (1 + 2 * (2 / spare) ** 0.5)
-        return between if between > chance * alone else alone
+        alone = max(self.squares / self.size - self.mean**2, 0) / self.size
+        if not (spare := len(self.sizes) - 1):
+            return alone
+        residuals = np.array(self.totals) - np.array(self.sizes) * self.mean
+        between = (spare + 1) / spare * (residuals**2).sum() / self.size**2
+        if between <= (1 + 2 * (2 / spare) ** 0.5) * alone:  # no more than chance would give
+            return alone
+        return float(between * (stdtrit(spare, 0.975) / 1.96) ** 2)
 
     def rate_interval(self) -> Interval:
         """Return the interval of a mean of values from 0 to 1."""
-        mean, size = self.mean, sum(self.sizes)
+        mean, size = self.mean, self.size
         trials = mean * (1 - mean) / self.variance() if self.sizes and self.variance() > 0 else size
         return binomial_interval(mean * trials, trials)
 
@@ -72,7 +73,11 @@ class Counter:
 
 @dataclass
 class Tally:
-    """What one model did at one noise level. `coded` counts the outer code's blocks."""
+    """What one model did at one noise level.
+
+    The means of `blocks`, `bits` and `coded` are the error rates of words, of bits and of the outer
+    code's blocks. Those of `mi` and `gmi` are in bits a word.
+    """
 
     blocks: Counter = field(default_factory=Counter)
     bits: Counter = field(default_factory=Counter)
@@ -82,12 +87,21 @@ class Tally:
     frames_missed: int = 0
     gain: complex = 1  # on what arrived, before decoding
 
+    def count(self, model: Model, messages: np.ndarray, y: np.ndarray, soft: bool = True) -> None:
+        """Add a batch of `messages` (N,) that arrived as `y` (N, n), with MI and GMI if `soft`."""
+        wrong, size = wrong_bits(messages, model.decoder.decide(y)), len(y)
+        self.blocks.add(wrong > 0, size)
+        if whole_bits := has_bits(model.messages):
+            self.bits.add(wrong / model.bits, size)
+        if soft:
+            mi, gmi = model.decoder_at(noise_hint(model, messages, y)).information(messages, y)
+            self.mi.add(mi, size)
+            if whole_bits:
+                self.gmi.add(gmi, size)
+
     def figures(self) -> dict[str, Any]:
         """Return the rates and their intervals. With no words received, each is None, never 0."""
-        facts: dict[str, Any] = {
-            "words": sum(self.blocks.sizes),
-            "errors": round(sum(self.blocks.totals)),
-        }
+        facts: dict[str, Any] = {"words": self.blocks.size, "errors": round(self.blocks.total)}
         for name, counter, interval in (
             ("bler", self.blocks, Counter.rate_interval),
             ("ber", self.bits, Counter.rate_interval),

@@ -11,14 +11,15 @@ import numpy as np
 from e2ephy.channels.settings import ChannelSource, channel_settings
 from e2ephy.errors import E2EError
 from e2ephy.loading import ModelSource, load
-from e2ephy.measure.media import Attenuator
+from e2ephy.measure.channel import Attenuator
 from e2ephy.model.model import Model
 from e2ephy.phy.frame import VERSION_1
 from e2ephy.studies import baselines as classics
-from e2ephy.studies.field import Field
 from e2ephy.studies.result import Comparison, Entry
-from e2ephy.studies.rig import Method, Rig
+from e2ephy.studies.rivals import Rivals
 from e2ephy.studies.store import Store
+from e2ephy.studies.sweep import Method, Sweep
+from e2ephy.studies.tables import backoff_lines
 from e2ephy.transport.address import optional_address
 from e2ephy.transport.client import LinkClient
 
@@ -42,10 +43,15 @@ def compare(
 ) -> Comparison:
     """Measure `models`, and judge the first against the best of the rest and of the baselines.
 
+    The gain is the Eb/N0 that the first model saves at the target block error rate (BLER). For M
+    messages in n channel uses, behind an outer code of rate R, with Es that of full drive:
+
+        gain_db = Eb/N0 (best rival) - Eb/N0 (first),    Eb/N0 = Es/N0 * n / (R log2 M)
+
     Args:
         models: Models, files or names. A classical design after the first becomes a baseline.
         channel: A preset's name, a YAML file or a mapping of `ChannelSettings`.
-        ebn0_db, esn0_db: The levels of the sweep. With neither, it covers the target.
+        ebn0_db, esn0_db: The levels of the sweep, (L,) in dB. With neither, it covers the target.
         baselines: Classical designs, each with "+dpd" for a predistorter or not. None means all
             of the first model's size, unless there are other models or the levels are given.
         retrain: Give the first model a baseline's treatment too: its best drive and a new decoder.
@@ -55,6 +61,20 @@ def compare(
         **method: `errors` to count at each level (400), `max_words`, `soft_words` for MI and GMI,
             `target_bler` for the verdict (0.01), `modem` and `sps` to go through the whole modem,
             `ldpc` ("gr-fec" or an alist file) for results behind a code, and `seed`.
+
+    Returns:
+        A `Comparison`: an entry with L points for each design, and the `verdict`.
+
+    Raises:
+        E2EError: If a model, a setting or a level is bad; a rival breaks the first model's power
+            limit; the channel needs `modem`; or a live link is not there within 30 s.
+
+    Example:
+        Gray QPSK's bit error rate is Q(sqrt(2 Eb/N0)), which is 0.0125 at 4 dB.
+
+        >>> (point,) = compare("qam4", ebn0_db=4, errors=10_000).entries[0].points
+        >>> abs(point["ber"] - 0.0125) < 0.0005
+        True
     """
     how, settings = Method(**method), channel_settings(channel)
     sources = [models] if isinstance(models, str | os.PathLike | Model) else list(models)
@@ -72,14 +92,37 @@ def compare(
     context = [how.model_dump(), settings.model_dump(), str(address), bool(attenuator)]
     points = Store(Path(store) if store else None, context, resume)
     with LinkClient(address, "trainer", 30) if address else nullcontext() as link:
-        rig = Rig(how, settings, points, link, attenuator)
-        entries = Field(rig, by_bit, levels).measure(entries, list(baselines), retrain)
+        sweep = Sweep(how, settings, points, link, attenuator)
+        entries = Rivals(sweep, by_bit, levels).measure(entries, list(baselines), retrain)
         overhead = 1 - VERSION_1.payload / VERSION_1.length if how.modem or link else 0.0
     path = "through the modem" if how.modem else "at symbol level"
     where = "a live link" if link else f"a simulated channel, {path}"
     if link and levels:
         where += ", with an attenuator" if attenuator else ", with noise added after the receiver"
-    return Comparison(entries, how, settings, where, overhead, rig.is_live)
+    return Comparison(entries, how, settings, where, overhead, link is not None)
+
+
+def on_recording(
+    models: Sequence[str], sent: str, received: str
+) -> tuple[dict[str, Any], list[str]]:
+    """Score each of `models` on a recording of its own codewords.
+
+    Returns:
+        Its `points`, as `Comparison.to_json` has them, and some lines that say how to read them.
+
+    Raises:
+        E2EError: If a file cannot be read, or `sent` does not hold a model's codewords.
+    """
+    from e2ephy.measure.recorded import score_recording  # SciPy's FFT and linear algebra
+    from e2ephy.recording.pairs import read_capture
+
+    loaded, capture = [(name, load(name)) for name in models], read_capture(sent, received)
+    points, lines = [], ["Scored on a recording."]
+    for name, model in loaded:
+        figures = score_recording(model, capture).figures()
+        points.append({"model": name, "ebn0_db": None, "esn0_db": None} | figures)
+        lines += backoff_lines([(name, model)], model.constraint)
+    return {"points": points}, lines
 
 
 def _entry(source: ModelSource) -> Entry:

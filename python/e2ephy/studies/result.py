@@ -8,18 +8,30 @@ from e2ephy.channels.settings import ChannelSettings
 from e2ephy.measure.crossing import Crossing, Point, gain
 from e2ephy.model.model import Model
 from e2ephy.model.power import backoff_db
-from e2ephy.studies.rig import Method
+from e2ephy.studies.sweep import Method
 
 
 @dataclass
 class Entry:
-    """One design: its sweep, and the Eb/N0 at which it reaches the target, if it does."""
+    """One design in a comparison.
+
+    Attributes:
+        name: Its label in tables and plots.
+        model: The model as it was measured; a baseline has its back-off and trained decoder.
+        is_baseline: Whether the comparison tuned it, as a rival.
+        crossing: The Eb/N0 at the target and its standard error, in dB. None if it never gets
+            there, or a lone model was only swept.
+        points: One dictionary for each level: `ebn0_db`, `esn0_db`, `words`, `errors`,
+            `frames_missed` and `missed_share`; `receiver_gain_db` and `receiver_phase_rad`; and
+            `bler`, `ber`, `coded_bler`, `mi_bits` and `gmi_bits` (bits a word), each with a 95%
+            `..._interval`. A rate that was not measured is None.
+    """
 
     name: str
     model: Model
     is_baseline: bool
-    points: list[Point] = field(default_factory=list)
     crossing: Crossing | None = None
+    points: list[Point] = field(default_factory=list)
 
     @property
     def needs_db(self) -> float:
@@ -29,7 +41,22 @@ class Entry:
 
 @dataclass(frozen=True)
 class Comparison:
-    """What `e2ephy.compare` found. The first entry is the one that is judged."""
+    """What `e2ephy.compare` found.
+
+    Attributes:
+        entries: The designs. The first is the one that is judged.
+        method: How errors were counted.
+        channel: The simulated channel's settings.
+        where: The channel under test, in words.
+        framing_overhead: The share of symbols that framing takes, which Eb/N0 leaves out.
+        is_live: Whether it was measured on a live link.
+
+    Example:
+        >>> import e2ephy
+        >>> result = e2ephy.compare("qam4", ebn0_db=[0, 4])
+        >>> [point["ebn0_db"] for point in result.entries[0].points], result.verdict
+        ([0.0, 4.0], None)
+    """
 
     entries: list[Entry]
     method: Method
@@ -46,7 +73,11 @@ class Comparison:
 
     @property
     def verdict(self) -> dict[str, Any] | None:
-        """Against the `rival`: the outcome ("gain", "tie", "loss" or None), figures and text."""
+        """The first entry against the `rival`, or None if it is alone.
+
+        Its keys are `outcome` ("gain", "tie", "loss" or None), `gain_db` and its 95% `interval_db`
+        (None unless both reach the target), the names `model` and `against`, and `text`.
+        """
         first, rival = self.entries[0], self.rival
         if rival is None:
             return None
@@ -76,15 +107,9 @@ class Comparison:
 
     def to_json(self) -> dict[str, Any]:
         """Return everything as JSON values. `points` is the sweep of each model, in order."""
-
-        def points(baselines: bool) -> list[Point]:
-            return [
-                {"model": e.name, **p}
-                for e in self.entries
-                if e.is_baseline == baselines
-                for p in e.points
-            ]
-
+        points: dict[bool, list[Point]] = {False: [], True: []}
+        for entry in self.entries:
+            points[entry.is_baseline] += [{"model": entry.name, **point} for point in entry.points]
         designs = [
             {
                 "model": entry.name,
@@ -100,8 +125,8 @@ class Comparison:
             "verdict": self.verdict,
             "measured_on": self.where,
             "framing_overhead": self.framing_overhead,
-            "points": points(False),
-            "baseline_points": points(True),
+            "points": points[False],
+            "baseline_points": points[True],
             "designs": designs,
             "method": self.method.model_dump(),
             "channel": {
@@ -109,3 +134,28 @@ class Comparison:
                 for name, value in changed.items()
             },
         }
+
+
+def passes(
+    facts: dict[str, Any], min_gain_db: float | None = None, max_bler: float | None = None
+) -> bool:
+    """Return whether the first model clears the thresholds that are given.
+
+    Args:
+        facts: From `Comparison.to_json`, or from `on_recording`.
+        min_gain_db: The whole interval of its gain must reach this, or it alone reach the target.
+        max_bler: At every level, its block error rate (BLER), behind any outer code, must be at
+            most this. The words of missed frames count as wrong.
+    """
+    key = "coded_bler" if facts.get("method", {}).get("ldpc") else "bler"
+    first, verdict = facts["points"][0]["model"], facts.get("verdict") or {}
+    rates = [(p[key], p["missed_share"]) for p in facts["points"] if p["model"] == first]
+    if max_bler is not None and any(
+        rate is None or missed + (1 - missed) * rate > max_bler for rate, missed in rates
+    ):
+        return False
+    if min_gain_db is None:
+        return True
+    if verdict.get("interval_db"):
+        return verdict["interval_db"][0] >= min_gain_db
+    return verdict.get("outcome") == "gain"

@@ -17,7 +17,9 @@ class Store:
         resume: Whether to use the files of an earlier run.
     """
 
-    def __init__(self, folder: Path | None, context: Any, resume: bool) -> None:
+    def __init__(
+        self, folder: Path | None = None, context: Any = None, resume: bool = False
+    ) -> None:
         self._folder, self._context, self._resume = folder, context, resume
         self._values: dict[str, Any] = {}
         if folder:

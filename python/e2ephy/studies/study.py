@@ -12,15 +12,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from e2ephy.atomic import write_atomically
-from e2ephy.channels.settings import ChannelSettings
+from e2ephy.channels.settings import ChannelSettings, channel_settings
 from e2ephy.errors import E2EError
+from e2ephy.learner.settings import Design
 from e2ephy.model.model import Model
 from e2ephy.studies import baselines
 from e2ephy.studies.comparison import compare
-from e2ephy.studies.rig import Method, Rig
 from e2ephy.studies.store import Store
+from e2ephy.studies.sweep import Method, Sweep
 
-_FIRST_BUDGET = 8192
+_FIRST_BUDGET, _MAX_POINTS = 8192, 100_000
 _log = logging.getLogger("e2ephy")
 
 
@@ -33,6 +34,29 @@ class Job(NamedTuple):
     method: Method
 
 
+def plan(
+    channels: Sequence[str], designs: Sequence[dict[str, Any]], seeds: int, method: Method
+) -> list[Job]:
+    """Return a job for each channel, design and seed.
+
+    Args:
+        channels: Presets or YAML files.
+        designs: Arguments of `e2ephy.learn`.
+        seeds: How many, from that of `method` on.
+
+    Raises:
+        E2EError: If any of them is bad, or there are no points or over 100,000.
+    """
+    settings = {name: channel_settings(name) for name in channels}
+    if not 0 < len(settings) * len(designs) * seeds <= _MAX_POINTS:
+        raise E2EError(f"a study must have 1 to {_MAX_POINTS} points")
+    for design in designs:
+        Design(**{key: value for key, value in design.items() if key != "budget"})
+    methods = [Method(**dict(method, seed=method.seed + index)) for index in range(seeds)]
+    points = itertools.product(settings, designs, methods)
+    return [Job(name, settings[name], design, each) for name, design, each in points]
+
+
 def learn_for_target(
     channel: ChannelSettings, design: dict[str, Any], method: Method
 ) -> tuple[Model, float]:
@@ -42,19 +66,20 @@ def learn_for_target(
     """
     from e2ephy.learner.schedule import learn
 
-    rig, calls = Rig(method, channel, Store(None, None, False)), itertools.count()
+    sweep, calls = Sweep(method, channel), itertools.count()
 
     def learn_at(esn0_db: float, **changes: Any) -> Model:
+        channels = (sweep.channel(esn0_db, "exchange", call) for call in calls)
         arguments: dict[str, Any] = design | changes | {"seed": method.seed}
-        return learn(lambda x: rig.exchange(x, esn0_db, next(calls)), **arguments)
+        return learn(lambda x: next(channels).exchange(x), **arguments)
 
     esn0_db, messages, length = channel.esn0_db, design["messages"], design.get("length", 1)
     if esn0_db is None:
-        esn0_db = rig.guess_db(messages, length)
+        esn0_db = sweep.guess_db(messages, length)
         for _ in range(3):
             rough = learn_at(esn0_db, budget=max(_FIRST_BUDGET, 2 * messages) * length)
-            found = rig.crossing(rough)
-            needed = round(found.ebn0_db + rig.offset_db(rough), 1) if found else math.inf
+            found = sweep.crossing(rough)
+            needed = round(found.ebn0_db + sweep.offset_db(rough), 1) if found else math.inf
             before, esn0_db = esn0_db, min(esn0_db + 5, needed)
             if abs(esn0_db - before) < 1:
                 break

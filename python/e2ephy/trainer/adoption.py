@@ -7,8 +7,8 @@ from scipy.special import stdtrit
 
 from e2ephy.learner.settings import Objective
 from e2ephy.learner.uncertainty import standard_error
-from e2ephy.trainer.bench import Trial
-from e2ephy.trainer.goodput import Goodput
+from e2ephy.measure.goodput import Goodput
+from e2ephy.measure.trial import Trial
 
 FALSE_ADOPTION = 0.001  # the chance that a candidate which is no better wins one contest
 # To deliver under this share of the incumbent's bytes is harm, and its chance must be below the
@@ -44,13 +44,13 @@ def judge(candidate: Trial, incumbent: Trial, objective: Objective) -> Verdict:
     gains = candidate.rates(objective) - incumbent.rates(objective)
     gain, stderr = float(gains.mean()), standard_error(gains)
     figure = f"{objective.upper()} {gain:+.3f} ± {stderr:.3f} bit"
-    new, old = candidate.whole, incumbent.whole
+    new, old = candidate.tally, incumbent.tally
     if not gain > stdtrit(len(gains) - 1, 1 - FALSE_ADOPTION) * stderr:
         return Verdict(False, f"{figure} is no clear gain", gain, stderr)
-    if new.gmi_bits / candidate.model.length < old.gmi_bits / incumbent.model.length:
+    if new.gmi.mean / candidate.model.length < old.gmi.mean / incumbent.model.length:
         return Verdict(False, f"{figure}, but its bits carry less", gain, stderr)
     same_size = candidate.model.codebook.shape == incumbent.model.codebook.shape
-    if objective == "mi" and same_size and new.bler > old.bler:
+    if objective == "mi" and same_size and new.blocks.mean > old.blocks.mean:
         return Verdict(False, f"{figure}, but it makes more errors", gain, stderr)
     return Verdict(True, figure, gain, stderr)
 
@@ -77,11 +77,11 @@ def judge_bytes(verdict: Verdict, new: Goodput, old: Goodput) -> Verdict | None:
 
 def judge_errors(verdict: Verdict, new: Trial, old: Trial) -> Verdict:
     """Where the bytes cannot be seen, overrule a `verdict` that would raise an error rate."""
-    for rate, name in (("bler", "symbol"), ("ber", "bit")):
-        after, before = (getattr(trial, rate) for trial in (new, old))
+    for counter, name in (("blocks", "symbol"), ("bits", "bit")):
+        after, before = (100 * getattr(trial.tally, counter).mean for trial in (new, old))
         if verdict.adopt and after > before:
             return verdict.because(
-                f"the link's {name} error rate would rise from {before:.2g} to {after:.2g}; "
+                f"the link's {name} error rate would rise from {before:.3g}% to {after:.3g}%; "
                 "if its modem has a soft-decision code, allow that with --objective gmi"
             )
     return verdict

@@ -2,13 +2,17 @@
 
 import time
 from dataclasses import dataclass, replace
+from typing import Any, get_args
 
+from e2ephy.learner.pairs import with_noise
 from e2ephy.learner.settings import Objective
+from e2ephy.measure.channel import LiveChannel
+from e2ephy.measure.goodput import Goodput
+from e2ephy.measure.trial import Trial
 from e2ephy.model.model import Model
+from e2ephy.phy.payload import Code
 from e2ephy.trainer import adoption
 from e2ephy.trainer.adoption import Verdict
-from e2ephy.trainer.bench import Bench, Trial
-from e2ephy.trainer.goodput import Goodput
 from e2ephy.transport.client import LinkClient
 
 _SURVEY_SYMBOLS = 20_000
@@ -46,20 +50,31 @@ class Standing:
 class Referee:
     """Judges by the bytes that the link would deliver, and where those tie, by information.
 
+    Frames meet only the link's real noise, and lost ones are sent again.
+
     Args:
+        design_snr_db: Noise to add afterwards, for the information rates and not for the bytes.
         soft_decisions: Behind a user's own modem, let the error rate rise if the GMI does.
     """
 
-    def __init__(self, link: LinkClient, bench: Bench, soft_decisions: bool = False) -> None:
-        self._link, self._bench, self._soft_decisions = link, bench, soft_decisions
+    def __init__(
+        self, link: LinkClient, seed: int, design_snr_db: float | None, soft_decisions: bool = False
+    ) -> None:
+        self._link, self._channel = link, LiveChannel(link, seed=seed)
+        self._design_snr_db, self._soft_decisions = design_snr_db, soft_decisions
+
+    def _goodput(self, trial: Trial) -> Goodput | None:
+        code: Any = self._link.transmitter().code
+        return Goodput.of(trial, code) if code in get_args(Code) else None
 
     def _standing(self, trial: Trial) -> Standing:
-        return Standing(self._bench.as_designed(trial), self._bench.goodput(trial))
+        noisy = [with_noise(y, self._design_snr_db, self._channel.rng) for y in trial.received]
+        return Standing(replace(trial, received=noisy), self._goodput(trial))
 
     def _extended(self, *standings: Standing) -> list[Standing]:
         """Return each with the fate of some more frames, which take turns."""
-        trials = self._bench.trials([each.model for each in standings], 0, _BATCH_FRAMES)
-        more = map(self._bench.goodput, trials)
+        trials = self._channel.trials([each.model for each in standings], 0, _BATCH_FRAMES)
+        more = map(self._goodput, trials)
         return [
             replace(each, goodput=each.goodput + extra if each.goodput and extra else None)
             for each, extra in zip(standings, more, strict=True)
@@ -71,11 +86,11 @@ class Referee:
 
     def survey(self, model: Model, frames: int = 4) -> Standing:
         """Measure `model` briefly."""
-        return self._standing(self._bench.trials([model], _SURVEY_SYMBOLS, frames)[0])
+        return self._standing(self._channel.trials([model], _SURVEY_SYMBOLS, frames)[0])
 
     def confirm_clean(self, standing: Standing) -> Standing | None:
         """Return a longer measurement if next to no word is wrong and frames go on arriving."""
-        if standing.trial.bler >= _CLEAN_BLER:
+        if standing.trial.tally.blocks.mean >= _CLEAN_BLER:
             return None
         failures = self._failures()
         while standing.goodput and standing.goodput.frames < _CLEAN_FRAMES:
@@ -89,26 +104,22 @@ class Referee:
         self, candidate: Model, incumbent: Model, objective: Objective
     ) -> tuple[Verdict, Standing, Standing]:
         """Return the verdict on `candidate`, and how it and `incumbent` did."""
-        while True:
-            run = self._link.transmitter().run
-            result = self._contest(candidate, incumbent, objective)
-            if self._link.transmitter().run == run:  # else it may be another link by now
-                return result
-
-    def _contest(
-        self, candidate: Model, incumbent: Model, objective: Objective
-    ) -> tuple[Verdict, Standing, Standing]:
-        real = self._bench.trials([candidate, incumbent], _CONTEST_SYMBOLS, _CONTEST_FRAMES)
+        run = self._link.transmitter().run
+        real = self._channel.trials([candidate, incumbent], _CONTEST_SYMBOLS, _CONTEST_FRAMES)
         new, old = map(self._standing, real)
-        verdict = adoption.judge(new.trial, old.trial, objective)
+        verdict, final = adoption.judge(new.trial, old.trial, objective), None
         while new.goodput and old.goodput:
             if final := adoption.judge_bytes(verdict, new.goodput, old.goodput):
-                return final, new, old
+                break
             if new.goodput.is_flawless and old.goodput.is_flawless:
                 (new,) = self._extended(new)
             else:
                 new, old = self._extended(new, old)
-        return verdict if self._soft_decisions else adoption.judge_errors(verdict, *real), new, old
+        if self._link.transmitter().run != run:  # it may be another link by now
+            return self.contest(candidate, incumbent, objective)
+        if not (final or self._soft_decisions):
+            final = adoption.judge_errors(verdict, *real)
+        return final or verdict, new, old
 
     def watch(self, reference: Standing, seconds: float) -> None:
         """Return once the channel has changed. A model that a user publishes is left in place."""
@@ -119,7 +130,7 @@ class Referee:
             if model.id != reference.model.id:
                 reference, streak = self.survey(model), None
                 continue
-            glance = self._standing(self._bench.trials([model], _SURVEY_SYMBOLS // 4)[0])
+            glance = self._standing(self._channel.trials([model], _SURVEY_SYMBOLS // 4)[0])
             surprising = adoption.has_changed(reference.trial, glance.trial)
             if (before := reference.goodput) and (now := glance.goodput):
                 streak = streak + now if streak and streak.is_flawless == now.is_flawless else now

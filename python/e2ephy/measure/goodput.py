@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, betaincinv
 
+from e2ephy.measure.trial import Trial
 from e2ephy.model.labels import label_bits
-from e2ephy.model.model import Model
 from e2ephy.model.scoring import noise_hint
 from e2ephy.phy.frame import VERSION_1
 from e2ephy.phy.payload import Code, Layout
@@ -24,10 +24,9 @@ class Goodput:
     residual_errors: int  # bits that the code left wrong
 
     @classmethod
-    def of(
-        cls, model: Model, code: Code, messages: list[np.ndarray], received: list[np.ndarray]
-    ) -> "Goodput":
-        """Decode each frame of `received` words (N, n), given the `messages` (N,) that it held."""
+    def of(cls, trial: Trial, code: Code) -> "Goodput":
+        """Decode each frame of `trial` as if it had been sent with `code`."""
+        model = trial.model
         layout = Layout(VERSION_1.payload // model.length, model.bits, code)
         signs = 2 * label_bits(model.messages).astype(np.float32) - 1
 
@@ -36,7 +35,7 @@ class Goodput:
                 return layout.residual_errors(signs[model.decode(y)] * signs[sent])
             return layout.residual_errors(model.llr(y, noise_hint(model, sent, y)) * signs[sent])
 
-        counts = list(map(errors, messages, received))
+        counts = list(map(errors, trial.messages, trial.received))
         return cls(layout.capacity, len(counts), counts.count(0), sum(counts))
 
     def __add__(self, other: "Goodput") -> "Goodput":

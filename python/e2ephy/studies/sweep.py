@@ -1,20 +1,19 @@
-"""The rig on which designs are measured: one medium and one way of counting, for all alike."""
+"""A sweep over noise levels: one channel and one way of counting, for all designs alike."""
 
 import math
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from pydantic import Field
 
 from e2ephy.channels.settings import ChannelSettings, channel_settings
-from e2ephy.errors import E2EError
 from e2ephy.fec.alist import LdpcCode
+from e2ephy.measure.channel import Attenuator, Channel, LiveChannel, ModemChannel, SymbolChannel
 from e2ephy.measure.counting import Effort, count_errors
 from e2ephy.measure.crossing import Crossing, Point, find_crossing
 from e2ephy.measure.gain import measure_gain
-from e2ephy.measure.media import Attenuator, LiveMedium, Medium, ModemMedium, SymbolMedium
 from e2ephy.model.model import Model
 from e2ephy.studies.store import Store
 from e2ephy.transport.client import LinkClient
@@ -34,25 +33,28 @@ class Method(Settings):
     seed: int = Field(0, ge=0, lt=2**63)
 
 
-class Rig:
-    """A simulated `channel` or, if there is one, a live `link`."""
+@dataclass
+class Sweep:
+    """Measures at any level of the simulated channel `settings` or, if there is one, a live `link`.
 
-    def __init__(
-        self,
-        method: Method,
-        channel: ChannelSettings,
-        store: Store,
-        link: LinkClient | None = None,
-        attenuator: Attenuator | None = None,
-    ) -> None:
-        self.method, self.channel, self.store = method, channel, store
-        self._link, self._attenuator, self.is_live = link, attenuator, link is not None
+    Attributes:
+        attenuator: Sets a live link's Es/N0 in dB. Without one, noise is added after its receiver.
+    """
+
+    method: Method
+    settings: ChannelSettings
+    store: Store = field(default_factory=Store)
+    link: LinkClient | None = None
+    attenuator: Attenuator | None = None
+
+    def __post_init__(self) -> None:
+        method, link = self.method, self.link
         code = LdpcCode(method.ldpc) if method.ldpc else None
         self.is_quick = not (link or method.modem or code)
         most = method.max_words or (10**9 if self.is_quick else 10**6 if link else 3 * 10**7)
         self._effort = Effort(method.errors, most, method.soft_words, code)
         self.key = "coded_bler" if code else "bler"
-        self.medium(None, 0)  # refuses a channel that it cannot run, before any work is done
+        self.channel(None)  # refuses a channel that it cannot run, before any work is done
 
     def offset_db(self, model: Model) -> float:
         """Return Es/N0 less Eb/N0, with any outer code's rate counted and the framing not."""
@@ -64,18 +66,18 @@ class Rig:
         """Return roughly the Es/N0 that a design of this size needs, on white noise."""
         return 3 * math.log2(messages) / length + (-5 if self.method.ldpc else 5)
 
-    def medium(self, esn0_db: float | None, seed: int) -> Medium:
-        """Return the path at `esn0_db`."""
-        if self._link:
-            return LiveMedium(self._link, esn0_db, self._attenuator, seed)
-        settings = channel_settings(self.channel, esn0_db=esn0_db, seed=seed)
-        if self.method.modem:
-            return ModemMedium(settings, self.method.sps)
-        return SymbolMedium(settings)
+    def channel(self, esn0_db: float | None, *purpose: Any) -> Channel:
+        """Return the channel under test at `esn0_db`, with noise of its own for each `purpose`."""
+        seed = self._seed(esn0_db, *purpose)
+        if self.attenuator and esn0_db is not None:
+            self.attenuator(esn0_db)
+        if self.link:
+            return LiveChannel(self.link, None if self.attenuator else esn0_db, seed, resend=False)
+        at_level, method = channel_settings(self.settings, esn0_db=esn0_db, seed=seed), self.method
+        return ModemChannel(at_level, method.sps) if method.modem else SymbolChannel(at_level)
 
-    def seed_for(self, *purpose: Any) -> int:
-        """Return a seed of its own for each `purpose`."""
-        return zlib.crc32(repr(purpose).encode()) + ((self.method.seed + self.channel.seed) << 32)
+    def _seed(self, *purpose: Any) -> int:
+        return zlib.crc32(repr(purpose).encode()) + ((self.method.seed + self.settings.seed) << 32)
 
     def points(
         self, models: Sequence[Model], esn0_db: float | None, effort: Effort | None = None
@@ -86,11 +88,10 @@ class Rig:
         key = ["point", ids, esn0_db, chosen.errors, chosen.max_words, chosen.soft_words]
 
         def count() -> list[Point]:
-            seed = self.seed_for(esn0_db, chosen.errors)
-            medium, apart = self.medium(esn0_db, seed), self.seed_for(esn0_db, "gain")
-            trial = medium if self.is_live else self.medium(esn0_db, apart)
-            gains = [measure_gain(trial, model, np.random.default_rng(apart)) for model in models]
-            tallies = count_errors(medium, models, gains, chosen, [seed])
+            channel = self.channel(esn0_db, chosen.errors)
+            apart = channel if self.link else self.channel(esn0_db, "gain")
+            gains = [measure_gain(apart, model) for model in models]
+            tallies = count_errors(channel, models, gains, chosen)
             return [tally.figures() for tally in tallies]
 
         return [
@@ -109,7 +110,12 @@ class Rig:
         return Effort(errors, min(int(words), self._effort.max_words), soft_words=0, code=code)
 
     def crossing(self, model: Model) -> Crossing | None:
-        """Return the Eb/N0 at which `model` reaches the target."""
+        """Return the Eb/N0 at which `model` reaches the target, if it does.
+
+        On a live link it is None: there, only measurements that take turns count.
+        """
+        if self.link:
+            return None
         errors = self.method.errors * (25 if self.is_quick else 1 if self.method.ldpc else 5)
 
         def measure(ebn0_db: float, careful: bool) -> Point:
@@ -118,16 +124,3 @@ class Rig:
 
         guess = self.guess_db(model.messages, model.length) - self.offset_db(model)
         return find_crossing(measure, self.key, self.method.target_bler, guess)
-
-    def exchange(self, x: np.ndarray, esn0_db: float | None, *purpose: Any) -> np.ndarray:
-        """Return what arrives of words `x` (N, n), with NaN for those in missed frames."""
-        medium = self.medium(esn0_db, self.seed_for(esn0_db, "exchange", *purpose))
-        batches = np.array_split(x, math.ceil(len(x) / (medium.symbols // x.shape[1])))
-        answers = medium.send([batch.ravel() for batch in batches])
-        if all(y is None for y in answers):
-            raise E2EError(f"no frames were found at an Es/N0 of {esn0_db} dB")
-        pieces = [
-            np.full(batch.size, np.nan) if y is None else y
-            for batch, y in zip(batches, answers, strict=True)
-        ]
-        return np.concatenate(pieces, dtype=np.complex64).reshape(x.shape)
