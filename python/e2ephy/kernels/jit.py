@@ -8,6 +8,7 @@ from typing import Any
 from numba import config, njit
 
 from e2ephy.folders import is_trusted, private_folder
+from e2ephy.kernels.sources import fingerprint
 
 # Fast maths without the flags that assume finite values: a radio can deliver NaN.
 _FAST = {"reassoc", "contract", "arcp", "nsz", "afn"}
@@ -16,10 +17,14 @@ _OPTIONS = {"error_model": "numpy", "fastmath": _FAST, "no_cfunc_wrapper": True}
 
 def _cached(function: Callable[..., Any]) -> Any:
     """Return `function` as a kernel with a cache, or None if Numba has no safe folder for one."""
-    with suppress(RuntimeError, OSError):  # it found none that it can write
+    # It may find none that it can write. A Numba whose cache cannot be stamped is not trusted.
+    with suppress(RuntimeError, OSError, AttributeError):
         compiled = njit(cache=True, nogil=True, **_OPTIONS)(function)
         source = Path(function.__code__.co_filename)
-        if config.DISABLE_JIT or is_trusted(Path(compiled.stats.cache_path), source):
+        if is_trusted(Path(compiled.stats.cache_path), source):
+            # Numba's own stamp is of the kernel's file alone, and it has no public way to add more.
+            index = compiled._cache._cache_file
+            index._source_stamp = index._source_stamp, fingerprint(source)
             return compiled
     return None
 
@@ -28,7 +33,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, and keep the machine code where no other user can change it.
 
     That is Numba's usual place, or else a private temporary folder. With neither, each process
-    compiles for itself.
+    compiles for itself. The code is compiled afresh after a change to the function's file, or to
+    any file of its package that this imports, directly or not.
     """
     compiled = _cached(function)
     if compiled is None and (folder := private_folder()):
