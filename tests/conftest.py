@@ -17,7 +17,7 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def learned():
-    """A trained model whose decoder has several parts."""
+    """A trained model whose decoder has several mixture components."""
     return e2ephy.learn(
         channel(esn0_db=22, interferer_db=-14, interferer_frequency=0.5), 16, budget=4096
     )

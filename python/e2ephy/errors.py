@@ -2,7 +2,18 @@
 
 
 class E2EError(ValueError):
-    """A fault that the user can mend. Its text is one line that names the cause."""
+    """A fault that the user can mend. Its text is one line that names the cause.
+
+    It is a `ValueError`. Commands print its text, and exit with status 1.
+
+    Example:
+        >>> import e2ephy
+        >>> try:
+        ...     e2ephy.load("qam16").encode([16])
+        ... except e2ephy.E2EError as error:
+        ...     print(error)
+        message 16 is outside this model's 0 to 15
+    """
 
 
 def check_version(what: str, found: object, known: int) -> None:

@@ -1,20 +1,22 @@
 import itertools
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from helpers import ROOT, awgn_rate, channel, noise, python
 
 import e2ephy
+from e2ephy.measure.tally import Tally
 from e2ephy.model.power import PEAK_CAP, held_power
-from e2ephy.model.scoring import score
 
 BEST_16_AT_13_DB = awgn_rate(e2ephy.load("qam16").codebook, 13) + 0.04
 
 
 def measured(model, link, words=2**16):
     sent = np.arange(words) % model.messages
-    return score(model, sent, link(model.encode(sent)))
+    (tally := Tally()).count(model, sent, link(model.encode(sent)))
+    return SimpleNamespace(**tally.figures())
 
 
 @pytest.mark.parametrize("gain_db", [-80, 90.3])
@@ -77,7 +79,7 @@ def test_a_thousand_uses_are_enough_to_learn_phase_noise():
 def test_a_design_for_mi_has_good_labels_too():
     link = channel(esn0_db=21)
     result = measured(e2ephy.learn(link, 64, budget=4096), link)
-    assert result.bit_errors / result.errors < 1.5
+    assert 6 * result.ber / result.bler < 1.5
 
 
 def test_learning_backs_off_from_an_amplifier_that_folds_over_and_says_so():

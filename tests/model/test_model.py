@@ -24,11 +24,13 @@ def reference_logits(decoder, y):
 
 
 @pytest.mark.parametrize(
-    ("messages", "length", "parts"), [(2, 1, 1), (64, 1, 3), (16, 3, 2), (256, 8, 1)]
+    ("messages", "length", "components"), [(2, 1, 1), (64, 1, 3), (16, 3, 2), (256, 8, 1)]
 )
-def test_the_compiled_decoder_computes_the_network(messages, length, parts):
+def test_the_compiled_decoder_computes_the_network(messages, length, components):
     rng = np.random.default_rng(0)
-    weights = rng.normal(0, 1 / length, (messages, parts, feature_count(length))).astype(np.float32)
+    weights = rng.normal(0, 1 / length, (messages, components, feature_count(length))).astype(
+        np.float32
+    )
     decoder = Decoder(weights, np.append(rng.normal(0, 0.1, 2 * length), 0.9).astype(np.float32))
     y, bits = noise((1001, length)), label_bits(messages)
     logits, sent = reference_logits(decoder, y), rng.integers(messages, size=1001)
@@ -47,7 +49,7 @@ def test_the_compiled_decoder_computes_the_network(messages, length, parts):
     )
 
 
-@pytest.mark.parametrize("name", ["qam64", "qam512", "qam4096", "uneven", "three parts"])
+@pytest.mark.parametrize("name", ["qam64", "qam512", "qam4096", "uneven", "three components"])
 def test_the_grid_decides_many_words_and_always_as_the_network_does(name):
     if name.startswith("qam"):
         decoder = e2ephy.load(name).decoder

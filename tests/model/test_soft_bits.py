@@ -7,7 +7,7 @@ from e2ephy.learner.decoding import train_decoder
 from e2ephy.model.decoder import Decoder
 from e2ephy.model.labels import label_bits
 from e2ephy.model.noise import NoiseTracker
-from e2ephy.model.scoring import noise_hint, score
+from e2ephy.model.scoring import noise_hint
 
 TONE = {"interferer_db": -14, "interferer_frequency": 0.5}  # what `learned` learned with
 
@@ -69,7 +69,8 @@ def test_a_trained_decoder_does_as_well_as_one_trained_at_each_level(learned, es
     told = learned.llr(y, noise_hint(learned, sent, y))
     for bits in (gmi(learned, sent, told), gmi(learned, sent, learned.llr(y))):
         assert bits > best - 0.02
-    assert score(learned, sent, y).gmi_bits > best - 0.02
+    terms = learned.decoder_at(noise_hint(learned, sent, y)).information(sent, y)
+    assert terms[1].mean() > best - 0.02
 
 
 def test_a_trained_decoder_is_unchanged_at_its_training_level(learned):

@@ -17,7 +17,7 @@ from helpers import (
 )
 
 import e2ephy
-from e2ephy.model.scoring import score
+from e2ephy.recording.excerpts import interleaved
 from e2ephy.recording.opening import open_recording
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
@@ -98,7 +98,7 @@ def test_rounds_by_file_learn_from_raw_captures_and_keep_earlier_models(tmp_path
     assert (tmp_path / "m.1.safetensors").exists()
     sent = np.arange(2**16) % 16
     ours, theirs = (
-        score(model, sent, channel(**harsh)(model.encode(sent))).bler
+        np.mean(model.decode(channel(**harsh)(model.encode(sent))) != sent)
         for model in (learned, e2ephy.load("qam16"))
     )
     assert ours < theirs / 3
@@ -113,5 +113,5 @@ def test_what_a_killed_collector_recorded_trains_a_model(tmp_path):
             link.exchange([noise(5040, seed, 0.95) for seed in range(4)])
         collector.kill()
     facts, model = trained(tmp_path, "--recording=monday/pairs", "--messages=16")
-    assert facts["held_out"]["pairs"] >= 0.4 * 4 * 5040
+    assert facts["held_out"]["pairs"] >= interleaved(4 * 5040, 0.4).sum()  # of all four frames
     assert awgn_rate(model.codebook, 13) > awgn_rate(e2ephy.load("qam16").codebook, 13) + 0.02

@@ -1,4 +1,4 @@
-"""For blocks that make output in lumps, which may not fit into the scheduler's buffer."""
+"""For blocks that make output in whole frames, which may not fit into the scheduler's buffer."""
 
 from abc import abstractmethod
 from collections import deque
@@ -49,7 +49,7 @@ class Backlog:
         return filled
 
 
-class LumpyBlock(Block):
+class FramedBlock(Block):
     """Takes a stretch of its input whenever its `_backlogs`, one for each output, are empty."""
 
     def __init__(self, out_sig: Any, outputs: int = 1, end: End | None = None) -> None:
@@ -60,7 +60,7 @@ class LumpyBlock(Block):
     def _take(self, samples: np.ndarray, connected: int) -> None:
         """Add what `samples` give to the backlogs of the first `connected` outputs."""
 
-    def _appetite(self, outputs: Buffers) -> int | None:
+    def _input_size(self, outputs: Buffers) -> int | None:
         """Return the most input to take. What waits in a backlog cannot be overtaken by probes."""
         return len(outputs[0])
 
@@ -70,7 +70,7 @@ class LumpyBlock(Block):
 
     def _process(self, inputs: Buffers, outputs: Buffers) -> int:
         if not any(self._backlogs):
-            samples = inputs[0][: self._appetite(outputs)]
+            samples = inputs[0][: self._input_size(outputs)]
             self._take(samples, len(outputs))
             self.consume(0, len(samples))
         for backlog, out in zip(self._backlogs, outputs, strict=False):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pmt
-from gnuradio.e2e._backlog import LumpyBlock
+from gnuradio.e2e._backlog import FramedBlock
 from gnuradio.e2e._block import blob
 from gnuradio.e2e._names import LENGTH_TAG, MODEL_PORT, MODEL_TAG, NUMBER_TAG
 
@@ -23,7 +23,7 @@ _PLACES = {pmt.symbol_to_string(key): place for place, key in enumerate(_KEYS)}
 _long = lru_cache(64)(pmt.from_long)  # lengths and models repeat
 
 
-class Tap(LumpyBlock):
+class Tap(FramedBlock):
     """Gathers each packet of its input, and sends on whatever `push` makes of it."""
 
     def __init__(self, end: End, push: Callable[[Packet], Iterator[Packet]]) -> None:

@@ -3,21 +3,34 @@
 from typing import Any
 
 import numpy as np
-from gnuradio.e2e._backlog import LumpyBlock
+from gnuradio.e2e._backlog import FramedBlock
 
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
 
 
-class channel(LumpyBlock):
+class channel(FramedBlock):
     """Samples through an amplifier, oscillators, echoes, noise and a receiver's front end.
 
-    Tags pass through unless a delay, clock offset, echo or skew moves the samples.
+    Tags pass through unless a delay, clock offset, echo or skew moves the samples. Both streams
+    are complex64. The noise has a variance of level^2 sps 10^(-esn0_db / 10) in each sample.
 
     Args:
         sps: Samples a symbol; 1 for a stream of symbols.
         level: The input's rms at full drive. None means the transmitter's, or 1 if `sps` is 1.
         **impairments: The fields of `e2ephy.channels.settings.ChannelSettings`.
+
+    Raises:
+        E2EError: If a setting is unknown or out of range.
+
+    Example:
+        >>> from gnuradio import blocks, e2e, gr
+        >>> graph, sink = gr.top_block(), blocks.vector_sink_c()
+        >>> source = blocks.vector_source_c([1, -1])
+        >>> graph.connect(source, e2e.channel(sps=1, gain_db=20), sink)
+        >>> graph.run()
+        >>> [round(y.real, 3) for y in sink.data()]
+        [10.0, -10.0]
     """
 
     def __init__(self, sps: int = 2, level: float | None = None, **impairments: Any) -> None:

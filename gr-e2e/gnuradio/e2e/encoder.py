@@ -19,6 +19,18 @@ class encoder(WordBlock):
 
     Args:
         model: A model, a model file or a classical design's name.
+
+    Raises:
+        E2EError: If the model cannot be loaded.
+
+    Example:
+        >>> from gnuradio import blocks, e2e, gr
+        >>> graph, sink = gr.top_block(), blocks.vector_sink_c()
+        >>> source = blocks.vector_source_b([1, 0, 1])
+        >>> graph.connect(source, e2e.encoder("bpsk"), sink)
+        >>> graph.run()
+        >>> sink.data()
+        [(1+0j), (-1+0j), (1+0j)]
     """
 
     def __init__(self, model: ModelSource = "qam64") -> None:

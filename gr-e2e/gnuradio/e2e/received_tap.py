@@ -18,6 +18,19 @@ class received_tap(Tap):
         endpoint: The collector. With none, the block opens no socket.
         keys: The folder from `gr-e2e keys`, which an endpoint off loopback needs.
         inline: Read the identity from the symbols instead. It must match the sent tap's setting.
+
+    Raises:
+        E2EError: If the model cannot be loaded, or an endpoint off loopback has no keys.
+
+    Example:
+        >>> from gnuradio import blocks, e2e, gr
+        >>> graph, sink = gr.top_block(), blocks.vector_sink_c()
+        >>> source = blocks.vector_source_c([1, -1])
+        >>> packets = blocks.stream_to_tagged_stream(gr.sizeof_gr_complex, 1, 2, "packet_len")
+        >>> graph.connect(source, packets, e2e.sent_tap("bpsk"), e2e.received_tap("bpsk"), sink)
+        >>> graph.run()
+        >>> sink.data()
+        [(1+0j), (-1+0j)]
     """
 
     def __init__(

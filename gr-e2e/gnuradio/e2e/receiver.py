@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
-from gnuradio.e2e._backlog import LumpyBlock
+from gnuradio.e2e._backlog import FramedBlock
 from gnuradio.e2e._block import LARGE_BUFFER, Buffers, blob
 from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT
 
@@ -21,7 +21,7 @@ _REPORT_SECONDS = 0.2
 _SHOWN_SYMBOLS = 2048
 
 
-class receiver(LumpyBlock):
+class receiver(FramedBlock):
     """Samples in; bytes out, from the frames that pass their checksum.
 
     The first byte after frames that failed or never came has an e2e_gap tag, with their count.
@@ -34,6 +34,19 @@ class receiver(LumpyBlock):
         sps: Samples a symbol, from 2 to 8.
         endpoint: The collector, for learning. With none, the block opens no socket.
         keys: The folder from `gr-e2e keys`, which an endpoint off loopback needs.
+
+    Raises:
+        E2EError: If the model cannot be loaded, a setting is out of range, or an endpoint off
+            loopback has no keys.
+
+    Example:
+        >>> from gnuradio import blocks, e2e, gr
+        >>> graph, sink = gr.top_block(), blocks.vector_sink_b()
+        >>> source = blocks.vector_source_b(list(b"hello"))
+        >>> graph.connect(source, e2e.transmitter("qam16"), e2e.receiver("qam16"), sink)
+        >>> graph.run()
+        >>> bytes(sink.data())
+        b'hello'
     """
 
     def __init__(
@@ -60,7 +73,7 @@ class receiver(LumpyBlock):
         """Return the counts of frames and bytes, and the last frame's SNR and offsets, or None."""
         return dict(self._modem.end.figures)
 
-    def _appetite(self, outputs: Buffers) -> None:
+    def _input_size(self, outputs: Buffers) -> None:
         return None
 
     def _take(self, samples: np.ndarray, connected: int) -> None:

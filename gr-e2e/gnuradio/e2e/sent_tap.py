@@ -21,6 +21,20 @@ class sent_tap(Tap):
         probe_share: The most packets that may be probes.
         inline: Put the identity in 225 symbols before each packet, for a modem that cannot carry
             the two tags across.
+
+    Raises:
+        E2EError: If the model cannot be loaded, a setting is out of range, or an endpoint off
+            loopback has no keys.
+
+    Example:
+        >>> from gnuradio import blocks, e2e, gr
+        >>> graph, sink = gr.top_block(), blocks.vector_sink_c()
+        >>> source = blocks.vector_source_c([1, -1])
+        >>> packets = blocks.stream_to_tagged_stream(gr.sizeof_gr_complex, 1, 2, "packet_len")
+        >>> graph.connect(source, packets, e2e.sent_tap("bpsk"), sink)
+        >>> graph.run()
+        >>> sorted(str(tag.key) for tag in sink.tags())
+        ['e2e_model', 'packet_len', 'packet_num']
     """
 
     def __init__(

@@ -10,9 +10,24 @@ from e2ephy.model.noise import NoiseTracker
 class soft_decoder(DecodingBlock):
     """n equalised symbols in; log2 M soft bits out, most significant first. Positive means 1.
 
+    Each is a float32 log-likelihood ratio (LLR), ln P(1 | y) / P(0 | y), as from `Model.llr`.
+
     Args:
         model: A model, a model file or a classical design's name.
         n0: The noise variance of a symbol. Without it, the block follows the noise that it sees.
+
+    Raises:
+        E2EError: If the model cannot be loaded, M is not a power of two, or `n0` is not
+            positive.
+
+    Example:
+        >>> from gnuradio import blocks, e2e, gr
+        >>> graph, sink = gr.top_block(), blocks.vector_sink_f()
+        >>> source = blocks.vector_source_c([0.5, -1])
+        >>> graph.connect(source, e2e.soft_decoder("bpsk", n0=0.5), sink)
+        >>> graph.run()
+        >>> [round(llr, 2) for llr in sink.data()]  # 4 y / n0
+        [4.0, -8.0]
     """
 
     def __init__(self, model: ModelSource = "qam64", n0: float | None = None) -> None:

@@ -14,7 +14,14 @@ _WINDOW_SECONDS = 1.0
 
 
 class status_display(Block):
-    """Shows the receiver's data rate, frame errors, SNR and offsets in `widget`."""
+    """Shows the receiver's data rate, frame errors, SNR and offsets in `widget`.
+
+    It has no streams: connect the receiver's "status" port to its own. The rate is in kbit/s, over
+    the last second. A QApplication must exist before the block is made.
+
+    Attributes:
+        widget: The panel, to be added to a layout.
+    """
 
     def __init__(self) -> None:
         super().__init__(None, None)

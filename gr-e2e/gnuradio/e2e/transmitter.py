@@ -25,7 +25,8 @@ _TRAILER = 2  # idle frames after data: they push it through any filter, and sho
 class transmitter(Block):
     """Bytes in, as a stream or as PDUs; frames of pulse-shaped samples out.
 
-    It sends idle frames while its input is silent. When the input ends, it flushes and ends.
+    It sends idle frames while its input is silent. When the input ends, it flushes and ends. The
+    samples are complex64, with an rms of 0.15 for symbols at unit power.
 
     Args:
         model: A model, a model file or a classical design's name.
@@ -35,6 +36,19 @@ class transmitter(Block):
         keys: The folder from `gr-e2e keys`, which an endpoint off loopback needs.
         probe_share: The most frames that probes may take from waiting data.
         burst: Fall silent instead of idling, and tag each burst with tx_sob and tx_eob for UHD.
+
+    Raises:
+        E2EError: If the model cannot be loaded, a setting is out of range, or an endpoint off
+            loopback has no keys.
+
+    Example:
+        >>> from gnuradio import blocks, e2e, gr
+        >>> graph, sink = gr.top_block(), blocks.vector_sink_c()
+        >>> source = blocks.vector_source_b(list(b"hello"))
+        >>> graph.connect(source, e2e.transmitter("qam16", sps=2), sink)
+        >>> graph.run()
+        >>> max(map(abs, sink.data())) < 1  # never full scale
+        True
     """
 
     def __init__(

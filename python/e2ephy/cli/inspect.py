@@ -25,13 +25,7 @@ from e2ephy.errors import E2EError
 @options.json_option
 @options.config_option
 def inspect(
-    file: str | None,
-    sent: str | None,
-    received: str | None,
-    messages: int,
-    design_snr_db: float | None,
-    plot: Path | None,
-    as_json: bool,
+    file: str | None, sent: str, received: str, plot: Path | None, as_json: bool, **forecast: Any
 ) -> None:
     """Say what a link does to a signal, or what is in one FILE.
 
@@ -50,11 +44,11 @@ def inspect(
     if sent and received:
         from e2ephy.inspection.link import inspect_link
 
-        facts = inspect_link(sent, received, messages, design_snr_db, plot)
+        facts = inspect_link(sent, received, plot=plot, **forecast)
     else:
         from e2ephy.inspection.file import inspect_file
 
-        options.refuse(["messages", "design_snr_db"], "needs --sent and --received")
+        options.refuse(forecast, "needs --sent and --received")
         facts = inspect_file(str(file), plot)
     if as_json:
         print_json(facts)

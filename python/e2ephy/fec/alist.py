@@ -23,7 +23,7 @@ GR_FEC = "gr-fec"
 _GR_FEC_FILE = "share/gnuradio/fec/ldpc/n_1800_k_0902_gap_28.alist"
 _ITERATIONS = 30
 _MAX_BYTES = 2**25
-_SUREST = 1e31  # odds; times any advice, they are still a float32
+_SUREST = 1e31  # a likelihood ratio; times any check-node message, it is still a float32
 
 
 def _locate(source: str) -> Path:
@@ -67,54 +67,57 @@ class LdpcCode:
         self.rate = 1 - len(members) / self.length
 
     def failures(self, margins: np.ndarray) -> np.ndarray:
-        """Return whether each whole block fails, given soft bits that are positive where right."""
+        """Return whether each whole block fails, given LLRs that are positive where right."""
         blocks = margins[: len(margins) // self.length * self.length].reshape(-1, self.length)
-        # Beliefs are kept as odds of being right, so that decoding needs no exp or log.
-        odds = np.full((-(-len(blocks) // WIDTH) * WIDTH, self.length), _SUREST, np.float32)
-        np.exp(blocks.take(self._order, 1).clip(-30, 30), out=odds[: len(blocks)])
-        groups = np.ascontiguousarray(odds.reshape(-1, WIDTH, self.length).swapaxes(1, 2))
+        # Likelihood ratios, the exponentials of the LLRs, let decoding do without exp and log.
+        ratios = np.full((-(-len(blocks) // WIDTH) * WIDTH, self.length), _SUREST, np.float32)
+        np.exp(blocks.take(self._order, 1).clip(-30, 30), out=ratios[: len(blocks)])
+        groups = np.ascontiguousarray(ratios.reshape(-1, WIDTH, self.length).swapaxes(1, 2))
         return _propagate(groups, self._starts, self._members)[: len(blocks)] <= 1
 
 
 @inlined
-def _consult(beliefs: np.ndarray, bits: np.ndarray, advice: np.ndarray, leans: np.ndarray) -> Lanes:
-    """Renew one check's `advice` to its `bits`. Return 1 where the check held before, else -1."""
+def _check(ratios: np.ndarray, bits: np.ndarray, messages: np.ndarray, tanhs: np.ndarray) -> Lanes:
+    """Renew one check node's `messages` to its `bits`. Return 1 where it held before, else -1.
+
+    `tanhs` is room for tanh(LLR / 2) of each variable-node message.
+    """
     product = parity = spread(1)
     for edge, bit in enumerate(bits):
-        belief = load(beliefs, bit * WIDTH)
-        own = minimum(maximum(belief / load(advice, edge * WIDTH), 1 / _SUREST), _SUREST)
-        lean = (own - 1) / (own + 1)
-        lean = if_greater(lean * lean, 0, lean, 1e-9)
-        store(beliefs, bit * WIDTH, own)
-        store(leans, edge * WIDTH, lean)
-        product, parity = product * lean, if_greater(1, belief, 0 - parity, parity)
+        ratio = load(ratios, bit * WIDTH)
+        incoming = minimum(maximum(ratio / load(messages, edge * WIDTH), 1 / _SUREST), _SUREST)
+        tanh = (incoming - 1) / (incoming + 1)
+        tanh = if_greater(tanh * tanh, 0, tanh, 1e-9)
+        store(ratios, bit * WIDTH, incoming)
+        store(tanhs, edge * WIDTH, tanh)
+        product, parity = product * tanh, if_greater(1, ratio, 0 - parity, parity)
     for edge, bit in enumerate(bits):
-        others = minimum(maximum(product / load(leans, edge * WIDTH), -0.999999), 0.999999)
-        odds = (1 + others) / (1 - others)
-        store(advice, edge * WIDTH, odds)
-        store(beliefs, bit * WIDTH, load(beliefs, bit * WIDTH) * odds)
+        others = minimum(maximum(product / load(tanhs, edge * WIDTH), -0.999999), 0.999999)
+        message = (1 + others) / (1 - others)
+        store(messages, edge * WIDTH, message)
+        store(ratios, bit * WIDTH, load(ratios, bit * WIDTH) * message)
     return parity
 
 
 @kernel
 def _propagate(groups: np.ndarray, starts: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Return each block's lowest odds after layered sum-product decoding.
+    """Return each block's lowest likelihood ratio after layered sum-product decoding.
 
     `groups` is (G, length, WIDTH), with a block in each lane. A block ends when all checks hold.
     """
     results = np.empty(len(groups) * WIDTH, np.float32)
-    advice = np.empty((len(members), WIDTH), np.float32)
-    leans = np.empty_like(advice)
-    for index, beliefs in enumerate(groups):
-        advice[:] = 1
+    messages = np.empty((len(members), WIDTH), np.float32)
+    tanhs = np.empty_like(messages)
+    for index, ratios in enumerate(groups):
+        messages[:] = 1
         result = unfinished = spread(1)
         for _ in range(_ITERATIONS):
             holding, lowest = spread(1), spread(_SUREST)
             for check in range(len(starts) - 1):
                 edges = slice(starts[check], starts[check + 1])
-                holding = minimum(holding, _consult(beliefs, members[edges], advice[edges], leans))
-            for bit in range(len(beliefs)):
-                lowest = minimum(lowest, load(beliefs, bit * WIDTH))
+                holding = minimum(holding, _check(ratios, members[edges], messages[edges], tanhs))
+            for bit in range(len(ratios)):
+                lowest = minimum(lowest, load(ratios, bit * WIDTH))
             result = if_greater(unfinished, 0, lowest, result)
             unfinished = if_greater(holding, 0, 0, unfinished)
             if not total(unfinished):

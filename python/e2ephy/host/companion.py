@@ -65,4 +65,4 @@ def open_companion(*flowgraphs: Path) -> None:
     gnuradio_version()
     if not (program := shutil.which("gnuradio-companion")):
         raise E2EError("gnuradio-companion is not on the PATH; 'gr-e2e doctor' names the fix")
-    os.execv(sys.executable, [*_COMPANION, "open", program, *flowgraphs])
+    os.execv(sys.executable, [*_COMPANION, "open", program, *map(str, flowgraphs)])

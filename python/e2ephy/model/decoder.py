@@ -9,7 +9,7 @@ from e2ephy.errors import E2EError
 from e2ephy.model import grid, kernels
 from e2ephy.model.labels import bits_per_message, has_bits
 
-MAX_PARTS = 16
+MAX_COMPONENTS = 16
 _FEWEST_UNITS_FOR_A_GRID = 64
 
 
@@ -25,7 +25,7 @@ def as_real(words: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Decoder:
-    """A quadratic layer, a dense layer, and log-sum-exp pooling over K units for each message.
+    """A quadratic layer, a dense layer, and log-sum-exp pooling over K mixture components.
 
         z = (y - centre) * gain                       as 2n real values
         features = [1, z_a, z_a z_b for a <= b]
@@ -54,7 +54,7 @@ class Decoder:
         if (
             len(shape) != 3
             or (shape[0], shape[2]) != (messages, feature_count(length))
-            or not 1 <= shape[1] <= MAX_PARTS
+            or not 1 <= shape[1] <= MAX_COMPONENTS
             or self.affine.shape != (2 * length + 1,)
         ):
             raise E2EError(f"decoder weights {shape} do not fit a codebook {(messages, length)}")
@@ -63,8 +63,8 @@ class Decoder:
 
     @cached_property
     def _grid(self) -> np.ndarray | None:
-        messages, parts, features = self.weights.shape
-        pays = features == feature_count(1) and messages * parts >= _FEWEST_UNITS_FOR_A_GRID
+        messages, components, features = self.weights.shape
+        pays = features == feature_count(1) and messages * components >= _FEWEST_UNITS_FOR_A_GRID
         return grid.build(self.weights) if pays else None
 
     def decide(self, y: np.ndarray) -> np.ndarray:
@@ -86,19 +86,19 @@ class Decoder:
         choices[close] = kernels.decide_exactly(words.take(close, 0), self.affine, self.weights)
         return choices
 
-    def information(self, sent: np.ndarray, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
+    def information(self, sent: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return (2, N): each word's terms of the MI and GMI, in bits, given what was `sent`.
 
         Unless M is a power of two, the second row is NaN.
         """
         messages = len(self.weights)
         bits = bits_per_message(messages) if has_bits(messages) else 0
-        weights, sent = self.weights * np.float32(sharpness), sent.astype(np.int32, copy=False)
-        terms = np.log2(kernels.beliefs(as_real(y), self.affine, weights, sent, bits))
+        sent = sent.astype(np.int32, copy=False)
+        terms = np.log2(kernels.beliefs(as_real(y), self.affine, self.weights, sent, bits))
         return terms + np.array([[np.log2(messages)], [bits or np.nan]], np.float32)
 
-    def llr(self, y: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
-        """Return log P(1) / P(0) for each bit, (N, log2 M), with logits times `sharpness`."""
+    def llr(self, y: np.ndarray) -> np.ndarray:
+        """Return each bit's log-likelihood ratio, log P(1) / P(0), shaped (N, log2 M)."""
         bits = bits_per_message(len(self.weights))
-        odds = kernels.bit_odds(as_real(y), self.affine, self.weights * np.float32(sharpness), bits)
-        return np.log(odds, out=odds)
+        ratios = kernels.bit_ratios(as_real(y), self.affine, self.weights, bits)
+        return np.log(ratios, out=ratios)

@@ -20,20 +20,21 @@ _UNSCALED = np.array([0, 0, 1], np.float32)
 
 def build(weights: np.ndarray) -> np.ndarray:
     """Return each square's message, or `_UNSURE`, for a decoder's `weights` with n = 1."""
-    messages, parts, _ = weights.shape
+    messages, components, _ = weights.shape
     side = min(round(_SQUARES * messages**0.5), _MAX_SIDE)
     line = np.linspace(-_REACH, _REACH, side + 1, dtype=np.float32)
     corners = np.stack(np.meshgrid(line, line, indexing="ij"), -1).reshape(-1, 2)
     units, leads = kernels.decide(corners, _UNSCALED, weights)
-    if parts > 1:
-        units = kernels.decide(corners, _UNSCALED, weights.reshape(messages * parts, 1, -1))[0]
+    if components > 1:
+        units = kernels.decide(corners, _UNSCALED, weights.reshape(messages * components, 1, -1))[0]
     flat = weights.reshape(-1, 6).astype(float)
     sag = (np.ptp(flat[:, 3]) + np.ptp(flat[:, 5])) * (_REACH / side) ** 2
     rounding = 2e-6 * (abs(flat) * _REACH ** np.array([0, 1, 1, 2, 2, 2])).sum(1).max()
-    clear = np.where(leads > math.log(parts) + sag + rounding, units, _UNSURE).reshape(side + 1, -1)
+    margin = math.log(components) + sag + rounding
+    clear = np.where(leads > margin, units, _UNSURE).reshape(side + 1, -1)
     first = clear[:-1, :-1]
     agreed = (first == clear[1:, :-1]) & (first == clear[:-1, 1:]) & (first == clear[1:, 1:])
-    return np.where(agreed, first // parts, _UNSURE).astype(np.int16)
+    return np.where(agreed, first // components, _UNSURE).astype(np.int16)
 
 
 @kernel

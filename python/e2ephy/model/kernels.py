@@ -48,19 +48,19 @@ def _unit(weights: np.ndarray, m: int, k: int, features: np.ndarray) -> tuple[La
 @inlined
 def _fill_likelihoods(features: np.ndarray, weights: np.ndarray, units: np.ndarray) -> None:
     """Leave in units[m] each message's posterior, up to a factor for each word."""
-    messages, parts, _ = weights.shape
+    messages, components, _ = weights.shape
     top_low = top_high = spread(_LOWEST)
-    for k in range(parts):
+    for k in range(components):
         for m in range(messages):
             low, high = _unit(weights, m, k, features)
             store(units, (k * messages + m) * _TILE, low)
             store(units, (k * messages + m) * _TILE + WIDTH, high)
             top_low, top_high = maximum(low, top_low), maximum(high, top_high)
-    for k in range(parts):
+    for k in range(components):
         for m in range(messages):
             for t, top in ((0, top_low), (WIDTH, top_high)):
-                part = exp(load(units, (k * messages + m) * _TILE + t) - top)
-                store(units, m * _TILE + t, part + load(units, m * _TILE + t) if k else part)
+                term = exp(load(units, (k * messages + m) * _TILE + t) - top)
+                store(units, m * _TILE + t, term + load(units, m * _TILE + t) if k else term)
 
 
 @inlined
@@ -77,7 +77,7 @@ def _rank(state: tuple[Lanes, Lanes, Lanes], value: Lanes, m: int) -> tuple[Lane
 @kernel
 def decide(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the message with the largest unit, and its lead over any other message's units."""
-    messages, parts, width = weights.shape
+    messages, components, width = weights.shape
     choices, leads = np.empty(len(y) + _TILE, np.float32), np.empty(len(y) + _TILE, np.float32)
     features = np.zeros((width, _TILE), np.float32)
     for start in range(0, len(y), _TILE):
@@ -85,7 +85,7 @@ def decide(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> tuple[np.n
         first = last = spread(0), spread(_LOWEST), spread(_LOWEST)
         for m in range(messages):
             low, high = _unit(weights, m, 0, features)
-            for k in range(1, parts):
+            for k in range(1, components):
                 other_low, other_high = _unit(weights, m, k, features)
                 low, high = maximum(low, other_low), maximum(high, other_high)
             first, last = _rank(first, low, m), _rank(last, high, m)
@@ -98,10 +98,10 @@ def decide(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> tuple[np.n
 @kernel
 def decide_exactly(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the most probable messages, with each message's units pooled."""
-    messages, parts, width = weights.shape
+    messages, components, width = weights.shape
     choices = np.empty(len(y) + _TILE, np.float32)
     features = np.zeros((width, _TILE), np.float32)
-    units = np.empty((parts * messages, _TILE), np.float32)
+    units = np.empty((components * messages, _TILE), np.float32)
     for start in range(0, len(y), _TILE):
         _fill_features(y, start, affine, features)
         _fill_likelihoods(features, weights, units)
@@ -116,7 +116,7 @@ def decide_exactly(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> np
 @kernel
 def log_totals(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return, for each word, the log of the sum of the exponentials of all units."""
-    messages, parts, width = weights.shape
+    messages, components, width = weights.shape
     tops, sums = np.empty(len(y) + _TILE, np.float32), np.empty(len(y) + _TILE, np.float32)
     features = np.zeros((width, _TILE), np.float32)
     for start in range(0, len(y), _TILE):
@@ -125,7 +125,7 @@ def log_totals(y: np.ndarray, affine: np.ndarray, weights: np.ndarray) -> np.nda
         sum_low = sum_high = spread(0)
         for summing in (False, True):
             for m in range(messages):
-                for k in range(parts):
+                for k in range(components):
                     low, high = _unit(weights, m, k, features)
                     if summing:
                         sum_low += exp(low - top_low)
@@ -153,21 +153,21 @@ def _fold(units: np.ndarray, count: int, t: int) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def bit_odds(y: np.ndarray, affine: np.ndarray, weights: np.ndarray, bits: int) -> np.ndarray:
-    """Return P(bit = 1) / P(bit = 0), shaped (N, bits)."""
-    messages, parts, width = weights.shape
-    out, odds = np.empty((len(y), bits), np.float32), np.empty((bits, _TILE), np.float32)
+def bit_ratios(y: np.ndarray, affine: np.ndarray, weights: np.ndarray, bits: int) -> np.ndarray:
+    """Return the likelihood ratios P(bit = 1) / P(bit = 0), shaped (N, bits)."""
+    messages, components, width = weights.shape
+    out, ratios = np.empty((len(y), bits), np.float32), np.empty((bits, _TILE), np.float32)
     features = np.zeros((width, _TILE), np.float32)
-    units = np.empty((parts * messages, _TILE), np.float32)
+    units = np.empty((components * messages, _TILE), np.float32)
     for start in range(0, len(y), _TILE):
         count = _fill_features(y, start, affine, features)
         _fill_likelihoods(features, weights, units)
         for bit in range(bits):
             for t in (0, WIDTH):
                 zero, one = _fold(units, messages >> bit, t)
-                store(odds, bit * _TILE + t, one / zero)
+                store(ratios, bit * _TILE + t, one / zero)
             for t in range(count):
-                out[np.uintp(start + t), bit] = odds[bit, t]
+                out[np.uintp(start + t), bit] = ratios[bit, t]
     return out
 
 
@@ -176,10 +176,10 @@ def beliefs(
     y: np.ndarray, affine: np.ndarray, weights: np.ndarray, sent: np.ndarray, bits: int
 ) -> np.ndarray:
     """Return (2, N): the posterior of each `sent` message, and the product of its `bits`' own."""
-    messages, parts, width = weights.shape
+    messages, components, width = weights.shape
     out = np.ones((2, len(y) + _TILE), np.float32)
     features, labels = np.zeros((width, _TILE), np.float32), np.zeros(_TILE, np.float32)
-    units = np.empty((parts * messages, _TILE), np.float32)
+    units = np.empty((components * messages, _TILE), np.float32)
     for start in range(0, len(y), _TILE):
         count = _fill_features(y, start, affine, features)
         _fill_likelihoods(features, weights, units)

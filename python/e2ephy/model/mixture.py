@@ -107,11 +107,11 @@ def _weights(
     added: float,
 ) -> np.ndarray:
     """Return each unit's coefficients, with its variances times `factor` and plus `added`."""
-    messages, parts, width = centres.shape
-    out = np.empty((messages, parts, (width + 1) * (width + 2) // 2), np.float32)
+    messages, components, width = centres.shape
+    out = np.empty((messages, components, (width + 1) * (width + 2) // 2), np.float32)
     unit, shrink = np.empty(out.shape[2]), np.sqrt(factor)
     for m in range(messages):
-        for k in range(parts):
+        for k in range(components):
             unit[:], volume = 0.0, 1.0
             for d in range(width):
                 precision, along = 1 / (factor * variances[m, k, d] + added), 0.0

@@ -41,12 +41,25 @@ class Model:
     Attributes:
         codebook: (M, n) complex64. A row's index is its bits, most significant first.
         decoder: The network that turns received words into messages.
-        constraint: The power limit that the codebook obeys.
-        origin: How the model was made, as JSON values.
+        constraint: The power limit that the codebook obeys: a mean |x|^2 of at most 1 over all
+            symbols ("average"), in each "codeword", or in each symbol ("peak").
+        origin: How the model was made, as JSON values, for display.
         n0: The noise variance in a nearest-point decoder's weights; None for a trained decoder.
         equaliser: The taps (6 r + 5,) complex64 of the widely linear filter, r to each side, that
             a recorded waveform passed through before it was learned from; or else None.
         dither: The rms to add to each I and Q of the next round's probes; None if not learned.
+
+    Raises:
+        E2EError: Unless M is 2 to 4096, n is 1 to 8, the codebook is finite and within its
+            constraint and the peak cap of 12 dB, and the other fields fit it.
+
+    Example:
+        >>> import e2ephy
+        >>> model = e2ephy.load("hamming74")
+        >>> model.messages, model.length, model.bits, model.is_classical
+        (16, 7, 4, True)
+        >>> model.decode(model.encode([3, 12])).tolist()
+        [3, 12]
     """
 
     codebook: np.ndarray
@@ -92,7 +105,7 @@ class Model:
 
     @property
     def bits(self) -> int:
-        """log2 M. Raises unless M is a power of two."""
+        """log2 M, the bits in one message. Raises `E2EError` unless M is a power of two."""
         return bits_per_message(self.messages)
 
     @property
@@ -111,7 +124,22 @@ class Model:
         return str(self.origin.get("name", f"{self.id:08x}"))
 
     def encode(self, messages: ArrayLike) -> np.ndarray:
-        """Return the codewords (N, n) of `messages` (N,)."""
+        """Map messages to their codewords: x = codebook[m].
+
+        Args:
+            messages: (N,) integers from 0 to M - 1.
+
+        Returns:
+            (N, n) complex64.
+
+        Raises:
+            E2EError: If a message is not an integer, or is out of range.
+
+        Example:
+            >>> import e2ephy
+            >>> e2ephy.load("bpsk").encode([1, 0]).real.tolist()
+            [[1.0], [-1.0]]
+        """
         indices = np.asarray(messages)
         if indices.size == 0:
             indices = indices.astype(int)
@@ -123,33 +151,88 @@ class Model:
         return self.codebook.take(indices, axis=0)
 
     def decode(self, y: ArrayLike) -> np.ndarray:
-        """Return the most probable messages (N,) for received words `y` (N, n)."""
+        """Decide on the most probable messages: argmax over m of P(m | y).
+
+        Args:
+            y: Received words (N, n) complex, at the scale of `received_points`; or (N,) if n is 1.
+
+        Returns:
+            (N,) integers from 0 to M - 1.
+
+        Raises:
+            E2EError: If `y` has the wrong shape.
+
+        Example:
+            >>> import e2ephy
+            >>> e2ephy.load("bpsk").decode([0.2, -0.7 + 1j]).tolist()
+            [1, 0]
+        """
         return self.decoder.decide(self._words(y))
 
     def llr(self, y: ArrayLike, n0: float | None = None) -> np.ndarray:
-        """Return soft bits (N, log2 M) for words `y` (N, n): log P(1) / P(0), saturating near 80.
+        """Return soft bits, as log-likelihood ratios (LLRs) that are positive for a 1.
 
-        They suit the noise variance `n0` or, without it, the one that `estimate_n0` finds in `y`.
-        Raises `E2EError` if `y` has the wrong shape, or `n0` is not positive.
+            LLR_i = ln sum(P(m | y) for m with bit i = 1) - ln sum(P(m | y) for m with bit i = 0)
+
+        Args:
+            y: Received words (N, n) complex, at the scale of `received_points`; or (N,) if n is 1.
+            n0: The noise variance of a complex symbol. By default, `estimate_n0(y)`.
+
+        Returns:
+            (N, log2 M) float32, most significant bit first. They saturate near ±80.
+
+        Raises:
+            E2EError: If `y` has the wrong shape, `n0` is not positive, or M is no power of two.
+
+        Example:
+            >>> import e2ephy
+            >>> round(e2ephy.load("bpsk").llr([0.5], n0=0.25).item(), 2)  # 4 y / n0
+            8.0
         """
         words = self._words(y)
         return self.decoder_at(self.estimate_n0(words) if n0 is None else n0).llr(words)
 
     def estimate_n0(self, y: ArrayLike) -> float:
-        """Return the noise variance of a complex symbol, from words `y` (N, n) alone.
+        """Estimate the noise from received words alone, by their likelihood over all messages.
 
         NaNs and impulses are left out. A trained decoder keeps the noise that it learned with
         unless 32 words or more plainly show another.
+
+        Args:
+            y: Received words (N, n) complex, at the scale of `received_points`; or (N,) if n is 1.
+
+        Returns:
+            N0, the variance of a complex symbol. At unit power, Es/N0 is -10 log10 N0 dB.
+
+        Raises:
+            E2EError: If `y` has the wrong shape.
+
+        Example:
+            >>> import e2ephy
+            >>> model, rng = e2ephy.load("qpsk"), np.random.default_rng(0)
+            >>> noise = rng.normal(0, 0.05**0.5, (4000, 2)).view(complex)
+            >>> round(model.estimate_n0(model.encode(np.arange(4000) % 4) + noise), 2)
+            0.1
         """
         if self.mixture is None:
             return self._own_n0
         return estimate_n0(self.mixture, self._words(y), trained=not self.is_classical)
 
     def decoder_at(self, n0: float) -> Decoder:
-        """Return the decoder whose soft outputs suit a noise variance of `n0`, trained or not.
+        """Return the decoder whose soft outputs suit another noise, whether trained or not.
 
-        `n0` is the mean of |y - received_points[message]|^2 over complex symbols, so it includes
-        phase noise and interference. Raises `E2EError` unless it is positive and finite.
+        Args:
+            n0: The mean of |y - received_points[m]|^2 over complex symbols, so it includes phase
+                noise and interference.
+
+        Raises:
+            E2EError: Unless `n0` is positive and finite.
+
+        Example:
+            >>> import e2ephy
+            >>> decoder = e2ephy.load("bpsk").decoder_at(2.0)
+            >>> round(decoder.llr(np.array([[0.5]])).item(), 2)
+            1.0
         """
         if not 0 < n0 < np.inf:
             raise E2EError(f"n0 is {n0}; expected a positive noise variance")
@@ -176,11 +259,15 @@ class Model:
         return self.n0 or (self.mixture.n0 if self.mixture else 1.0)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, atomically."""
+        """Write the model file, atomically. Any file at `path` is replaced.
+
+        Raises:
+            E2EError: If it cannot be written. What was at `path` is then as it was.
+        """
         write_atomically(path, self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        """Return the model file's contents."""
+        """Return the model file's contents. One model always gives the same bytes."""
         origin = self.origin | ({} if self.dither is None else {"dither": self.dither})
         if self.equaliser is not None:
             origin["equaliser"] = as_real(self.equaliser[:, None]).tolist()
@@ -189,7 +276,17 @@ class Model:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Model":
-        """Return the model in a model file's contents."""
+        """Return the model in a model file's contents. Nothing in them is run as code.
+
+        Raises:
+            E2EError: If `data` is damaged, no model, over 64 MiB, or of a later format.
+
+        Example:
+            >>> import e2ephy
+            >>> model = e2ephy.load("psk8")
+            >>> e2ephy.Model.from_bytes(model.to_bytes()).id == model.id
+            True
+        """
         tensors, facts = file.unpack(data)
         pairs, origin, n0 = tensors["codebook"], facts.get("origin"), facts.get("n0")
         if (

@@ -50,7 +50,7 @@ def estimate_n0(mixture: Mixture, y: np.ndarray, trained: bool) -> float:
     """Return the noise variance of a complex symbol in the words `y` (N, n).
 
     It is the posterior mean, under a prior that is flat in decibels. For many words that is the
-    likelihood's peak; for few it leans to more noise, since false confidence costs most. With no
+    likelihood's peak; for few it gives more noise, since false confidence costs most. With no
     finite word it is the mixture's own, as for a `trained` decoder unless the words show another.
     """
     words = _sample(mixture, y, _MOST_WORDS)

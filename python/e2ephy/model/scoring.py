@@ -1,35 +1,15 @@
-"""How well a model did on words that were sent and received."""
+"""What sent and received words show: their messages, their bit errors and their noise."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from e2ephy.errors import E2EError
 from e2ephy.model.decoder import Decoder
-from e2ephy.model.labels import has_bits, label_bits
+from e2ephy.model.labels import label_bits
 from e2ephy.model.model import MAX_MESSAGES, Model
 
 _ONES = label_bits(MAX_MESSAGES).sum(1, dtype=np.uint8)
-
-
-@dataclass(frozen=True)
-class Score:
-    """Error counts, and the rates in bits a word that this decoder's soft outputs support.
-
-    Where the messages carry no whole number of bits, `bit_errors` and `gmi_bits` are NaN.
-    """
-
-    words: int
-    errors: int
-    bit_errors: float
-    mi_bits: float
-    gmi_bits: float
-
-    @property
-    def bler(self) -> float:
-        """The share of words that were decoded wrongly."""
-        return self.errors / self.words
 
 
 def nearest_messages(codebook: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -56,12 +36,3 @@ def noise_hint(model: Model, messages: np.ndarray, y: np.ndarray) -> float:
     power = abs(y[::step] - model.received_points[messages[::step]]).astype(float) ** 2
     power = power[np.isfinite(power)]
     return float(power.mean()) + 1e-9 if power.size else model.estimate_n0(y)
-
-
-def score(model: Model, messages: np.ndarray, y: np.ndarray) -> Score:
-    """Score `y` (N, n) against the `messages` (N,) that were sent."""
-    wrong = wrong_bits(messages, model.decode(y))
-    terms = model.decoder_at(noise_hint(model, messages, y)).information(messages, y)
-    mi_bits, gmi_bits = terms.mean(1, dtype=float).tolist()
-    bit_errors = int(wrong.sum()) if has_bits(model.messages) else math.nan
-    return Score(len(y), len(wrong), bit_errors, mi_bits, gmi_bits)

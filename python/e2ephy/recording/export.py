@@ -126,9 +126,8 @@ def export_files(model: Model, path: Path) -> dict[Path, bytes]:
     """Return the contents of `path` and, beside a table, of one with the points as they arrive."""
     files = {path: exported(model, path.suffix)}
     if table := _TABLES.get(path.suffix.lower()):
-        files[path.with_suffix(f".received{path.suffix}")] = table(
-            model.received_points, "received"
-        )
+        beside = path.with_suffix(f".received{path.suffix}")
+        files[beside] = table(model.received_points, "received")
     return files
 
 

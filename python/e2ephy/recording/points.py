@@ -64,8 +64,8 @@ def read_points(path: Path, choice: str | None = None) -> Model:
     return with_nearest_point_decoder(points / power**0.5 if power > 1.0005 else points, origin)
 
 
-def _check_count(count: int) -> None:
-    if not 2 <= count <= MAX_MESSAGES:
+def _check_count(count: int, least: int = 2) -> None:
+    if not least <= count <= MAX_MESSAGES:
         raise E2EError(f"it has {count} points; expected 2 to {MAX_MESSAGES}")
 
 
@@ -106,8 +106,7 @@ def _from_arrays(variables: Iterable[Variable]) -> list[Series]:
         if variable.kind not in "cfiubUS" or math.prod(variable.shape) < 2:
             continue
         name = variable.name
-        if max(variable.shape) > MAX_MESSAGES:
-            _check_count(max(variable.shape))
+        _check_count(max(variable.shape))
         matrix = variable.whole().squeeze()
         matrix = matrix.reshape(len(matrix), -1)
         if _lies_on_its_side(len(matrix), matrix.shape[1], variable.kind == "c"):
@@ -155,8 +154,7 @@ def _from_text(path: Path, mark: str | None) -> list[Series]:
             for line_number, line in enumerate(chunk, first)
             if is_filled(line)
         }
-    if len(filled) > MAX_MESSAGES:
-        _check_count(len(filled))
+    _check_count(len(filled), least=0)  # one row may hold them all
     rows = [cells_of(line, layout.delimiter) for line in filled.values()]
     width, names = max(len(layout.names), *map(len, rows)), layout.names
     if width > MAX_MESSAGES + 1:

@@ -18,7 +18,7 @@ from e2ephy.learner.uncertainty import serial_error
 from e2ephy.model.classical import DESIGNS, qam
 from e2ephy.model.model import MAX_MESSAGES, Model
 from e2ephy.model.power import Constraint, at_unit_power, limit
-from e2ephy.model.scoring import nearest_messages, score
+from e2ephy.model.scoring import nearest_messages
 from e2ephy.recording.diagnosis import changes
 from e2ephy.recording.equalising import Equaliser
 from e2ephy.recording.excerpts import interleaved, spread
@@ -172,6 +172,6 @@ def _decoder_only(
         f"Only {len(points)} points were ever sent, so the recording says nothing of the channel "
         "anywhere else: the points stay as they are, and only the decoder is trained."
     )
-    result = score(Model(codebook, decoder), nearest_messages(codebook, held_x), held_y)
-    origin["held_out"] = origin["held_out"] | {"errors": result.errors, "bler": result.bler}
+    errors = int(np.sum(decoder.decide(held_y) != nearest_messages(codebook, held_x)))
+    origin["held_out"] = origin["held_out"] | {"errors": errors, "bler": errors / len(held_y)}
     return Model(codebook, decoder, origin=origin)

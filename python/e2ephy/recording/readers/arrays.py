@@ -75,9 +75,7 @@ def numpy_variables(path: Path) -> list[Variable]:
             with loaded:
                 arrays = {name: np.asarray(value) for name, value in loaded.items()}
             return [
-                Variable.of(member(name, field), array[field])
-                if field
-                else Variable.of(name, array)
+                Variable.of(member(name, field) if field else name, array[field or ...])
                 for name, array in arrays.items()
                 for field in array.dtype.names or [""]
             ]

@@ -95,14 +95,6 @@ class Extents:
         return self.read(0, self.size).tobytes()
 
 
-def check_whole_samples(data: Extents, kind: SampleType, channels: int = 1) -> None:
-    """Raise if `data` ends in the middle of a sample."""
-    if data.size % (kind.size * channels):
-        raise E2EError(
-            f"it is cut short or is not {kind}: {data.size} bytes is no whole number of samples"
-        )
-
-
 def channel_columns(data: Extents, kind: SampleType, names: Sequence[str]) -> list[Column]:
     """Return a column for each of the channels that are interleaved in `data`. Full scale is 1."""
     step = kind.size * len(names)

@@ -10,12 +10,8 @@ import numpy as np
 
 from e2ephy.errors import E2EError
 from e2ephy.recording.columns import MAX_SERIES, Column, Contents
-from e2ephy.recording.readers.binary import (
-    Extents,
-    SampleType,
-    channel_columns,
-    check_whole_samples,
-)
+from e2ephy.recording.readers.binary import Extents, SampleType, channel_columns
+from e2ephy.recording.readers.raw import check_whole_samples
 
 _RAILS = {"int8": "i1", "int16": "<i2", "int32": "<i4", "float32": "<f4", "float64": "<f8"}
 _FORMATS = ("complex", "polar", "real")

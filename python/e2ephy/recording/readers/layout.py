@@ -11,7 +11,7 @@ from e2ephy.errors import E2EError
 from e2ephy.recording.columns import iq_pairs
 from e2ephy.recording.readers.numerals import close_up, number
 
-# `csv.Sniffer` parts "0,5;0,3" at its commas, and fails on title rows.
+# `csv.Sniffer` splits "0,5;0,3" at its commas, and fails on title rows.
 _DELIMITERS = (";", "\t", "|", ",", " ")  # a comma may be a decimal mark, so it comes late
 _BLANK = ' \t\r\n,;|"'
 # Not a comment is a first cell such as a spreadsheet's #N/A or #DIV/0!, or a hexadecimal #F.
@@ -156,7 +156,7 @@ def _names(above: list[list[str]], width: int, delimiter: str) -> list[str]:
             return row
     if delimiter == "," and above and len(above[-1]) < width - 1 and _names_axes(above[-1]):
         raise E2EError(
-            "commas both part its columns and mark its decimals; save it with semicolons"
+            "commas both separate its columns and mark its decimals; save it with semicolons"
         )
     for row in headers[:2]:
         if any(number(cell) is not None for cell in row):  # an instrument's setting

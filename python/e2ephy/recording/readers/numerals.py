@@ -19,7 +19,7 @@ _OTHER = {".": ",", ",": "."}
 
 
 def close_up(text: str) -> str:
-    """Turn MATLAB's "0.5 - 0.2i" into "0.5-0.2i", so that spaces part only columns."""
+    """Turn MATLAB's "0.5 - 0.2i" into "0.5-0.2i", so that spaces separate only columns."""
     return _SPACED_IMAGINARY.sub(r"\1", text) if "i" in text or "j" in text else text
 
 

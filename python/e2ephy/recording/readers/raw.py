@@ -4,12 +4,7 @@ import numpy as np
 
 from e2ephy.errors import E2EError
 from e2ephy.recording.columns import Contents
-from e2ephy.recording.readers.binary import (
-    Extents,
-    SampleType,
-    channel_columns,
-    check_whole_samples,
-)
+from e2ephy.recording.readers.binary import Extents, SampleType, channel_columns
 
 _FLOATS = [SampleType(np.dtype(rail)) for rail in ("<f4", "<f8", ">f4", ">f8")]
 _INTEGERS = [SampleType(np.dtype(rail)) for rail in ("<i2", "i1", "u1", ">i2")]
@@ -22,6 +17,14 @@ def read_raw(data: Extents, kind: SampleType, insisted: bool = False) -> Content
     check_type(data, kind, insisted)
     check_whole_samples(data, kind)
     return Contents(channel_columns(data, kind, ["0"]), facts={"sample_type": str(kind)})
+
+
+def check_whole_samples(data: Extents, kind: SampleType, channels: int = 1) -> None:
+    """Raise if `data` ends in the middle of a sample."""
+    if data.size % (kind.size * channels):
+        raise E2EError(
+            f"it is cut short or is not {kind}: {data.size} bytes is no whole number of samples"
+        )
 
 
 def check_type(data: Extents, kind: SampleType, insisted: bool = False) -> None:

@@ -13,13 +13,8 @@ from typing import Any
 
 from e2ephy.errors import E2EError, check_version
 from e2ephy.recording.columns import MAX_SERIES, Contents
-from e2ephy.recording.readers.binary import (
-    Extents,
-    SampleType,
-    channel_columns,
-    check_whole_samples,
-)
-from e2ephy.recording.readers.raw import check_type
+from e2ephy.recording.readers.binary import Extents, SampleType, channel_columns
+from e2ephy.recording.readers.raw import check_type, check_whole_samples
 from e2ephy.recording.sigmf_files import FORMAT_VERSION
 
 _META, _DATA = ".sigmf-meta", ".sigmf-data"
