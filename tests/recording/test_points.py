@@ -87,7 +87,9 @@ def test_arrays_of_points_and_labels_are_matched_and_integers_are_coordinates(tm
     (tmp_path / "h.json").write_text(json.dumps({"points": points.tolist(), "labels": words}))
     np.savetxt(tmp_path / "i_X.txt", points)
     savemat(tmp_path / "i_Lbin.mat", {"L": ORDER, "Lbin": bits})
-    for path in set(tmp_path.iterdir()) - {tmp_path / "i_Lbin.mat"}:
+    paths = set(tmp_path.iterdir()) - {tmp_path / "i_Lbin.mat"}
+    assert len(paths) == 9
+    for path in paths:
         np.testing.assert_allclose(codebook(path), GRAY, atol=1e-6, err_msg=path.name)
     with pytest.raises(E2EError, match="no coordinates"):
         load(tmp_path / "i_Lbin.mat")

@@ -109,10 +109,12 @@ def test_the_link_survives_its_parts_being_killed_and_paused(tmp_path, request):
         learning, probes = np.percentile(seconds or [[np.nan] * 2], [50, 100], axis=0).round(1).T
         print(f"\n{name}, {'killed' if kill else 'paused'}: median and longest wait", end=" ")
         print(f"for learning {learning}, and for the next pair {probes}")
-    for path in tmp_path.glob("bytes-*"):
-        received = path.read_bytes()
+    streams = [path.read_bytes() for path in tmp_path.glob("bytes-*")]
+    recordings = list(tmp_path.glob("pairs-*-data"))
+    assert any(streams) and recordings
+    for received in streams:
         assert in_order(received, DATA * (len(received) // len(DATA) + 500))  # a gap skips a loop
-    for path in tmp_path.glob("pairs-*-data"):
+    for path in recordings:
         pairs = read_capture(path, path).pairs
         errors = np.mean(abs(pairs.y - pairs.x).reshape(-1, 120) ** 2, axis=1)
         assert errors.max() < 0.2  # a wrong pair gives 2
