@@ -1,6 +1,7 @@
 """Small tools that several test modules use."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -21,11 +22,11 @@ from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.transport.address import Address
 
 ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared" / "data"
+DATA = Path(os.environ.get("GR_E2E_DATA", "")).expanduser().resolve()
 LINK_END = [sys.executable, ROOT / "tests/system/link_end.py"]
 NO_BYTES = np.zeros(0, np.uint8)
 needs_data = pytest.mark.skipif(
-    not DATA.is_dir(), reason="the public recordings in ../shared/data are absent"
+    not os.environ.get("GR_E2E_DATA"), reason="GR_E2E_DATA names no folder of public recordings"
 )
 
 
