@@ -17,7 +17,6 @@ from helpers import (
 )
 
 import e2ephy
-from e2ephy.recording.excerpts import interleaved
 from e2ephy.recording.opening import open_recording
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
@@ -113,5 +112,5 @@ def test_what_a_killed_collector_recorded_trains_a_model(tmp_path):
             link.exchange([noise(5040, seed, 0.95) for seed in range(4)])
         collector.kill()
     facts, model = trained(tmp_path, "--recording=monday/pairs", "--messages=16")
-    assert facts["held_out"]["pairs"] >= interleaved(4 * 5040, 0.4).sum()  # of all four frames
+    assert facts["held_out"]["pairs"] >= 0.4 * 4 * 5040
     assert awgn_rate(model.codebook, 13) > awgn_rate(e2ephy.load("qam16").codebook, 13) + 0.02

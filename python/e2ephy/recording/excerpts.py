@@ -26,4 +26,7 @@ def interleaved(count: int, share: float) -> np.ndarray:
     The rows on either side of the mask then come from all of a capture, and are seldom neighbours.
     """
     periods = int(np.clip(count // 256, 1, 50))
-    return (np.arange(count) + 0.5) * periods / max(count, 1) % 1 > 1 - share
+    done = (np.arange(count) + 0.5) * periods / max(count, 1) % 1
+    mask = np.zeros(count, bool)
+    mask[np.argsort(-done, kind="stable")[: round(count * share)]] = True
+    return mask
