@@ -24,9 +24,7 @@ from e2ephy.errors import E2EError
 @click.option("--plot", type=FILE, help="Draw the findings into this .png, .pdf or .svg file.")
 @options.json_option
 @options.config_option
-def inspect(
-    file: str | None, sent: str, received: str, plot: Path | None, as_json: bool, **forecast: Any
-) -> None:
+def inspect(file: str | None, plot: Path | None, as_json: bool, **link: Any) -> None:
     """Say what a link does to a signal, or what is in one FILE.
 
     FILE is a model or a recording. Recordings may be SigMF, .cf32, .ci16, .ci8, .cu8, .wav,
@@ -34,6 +32,7 @@ def inspect(
     colon, name a file's variable, recording, I and Q columns or sample type, as in capture.mat:rx,
     both.csv:2,3 or capture.bin:ci16.
     """
+    sent, received = link["sent"], link["received"]
     if (sent is None) != (received is None) or (file is None) == (sent is None):
         raise E2EError("give either one FILE, or both --sent and --received")
     if plot:
@@ -44,11 +43,11 @@ def inspect(
     if sent and received:
         from e2ephy.inspection.link import inspect_link
 
-        facts = inspect_link(sent, received, plot=plot, **forecast)
+        facts = inspect_link(**link, plot=plot)
     else:
         from e2ephy.inspection.file import inspect_file
 
-        options.refuse(forecast, "needs --sent and --received")
+        options.refuse(["messages", "design_snr_db"], "needs --sent and --received")
         facts = inspect_file(str(file), plot)
     if as_json:
         print_json(facts)
