@@ -3,11 +3,11 @@ import pytest
 from helpers import channel
 
 import e2ephy
+from e2ephy.learner.decoding import train_decoder
 from e2ephy.model.decoder import Decoder
 from e2ephy.model.labels import label_bits
 from e2ephy.model.noise import NoiseTracker
-from e2ephy.model.scoring import noise_hint, score
-from e2ephy.train.decoding import train_decoder
+from e2ephy.model.scoring import noise_hint
 
 TONE = {"interferer_db": -14, "interferer_frequency": 0.5}  # what `learned` learned with
 
@@ -69,7 +69,8 @@ def test_a_trained_decoder_does_as_well_as_one_trained_at_each_level(learned, es
     told = learned.llr(y, noise_hint(learned, sent, y))
     for bits in (gmi(learned, sent, told), gmi(learned, sent, learned.llr(y))):
         assert bits > best - 0.02
-    assert score(learned, sent, y).gmi_bits > best - 0.02
+    terms = learned.decoder_at(noise_hint(learned, sent, y)).information(sent, y)
+    assert terms[1].mean() > best - 0.02
 
 
 def test_a_trained_decoder_is_unchanged_at_its_training_level(learned):
@@ -83,7 +84,7 @@ def test_the_tracker_follows_steps_however_the_stream_is_cut(name, chunk, learne
     model, extra = (learned, TONE) if name == "learned" else (e2ephy.load(name), {})
     parts = [exchange(model, 20_000, seed=db, esn0_db=db, **extra) for db in (20, 30, 6, 14)]
     y = np.concatenate([np.full((5000, 1), np.nan, np.complex64), *(y for _, y in parts)])
-    tracker = NoiseTracker(model.mixture, trained=model.n0 is None)
+    tracker = NoiseTracker(model.mixture, trained=not model.is_classical)
     segments = [each for i in range(0, len(y), chunk) for each in tracker.follow(y[i : i + chunk])]
     llr = np.concatenate([model.llr(*each) for each in segments])[5000:]
     for (sent, words), soft in zip(parts, np.split(llr, 4), strict=True):

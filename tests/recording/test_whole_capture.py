@@ -7,9 +7,10 @@ from helpers import channel, noise
 from scipy.signal import firwin
 
 import e2ephy
-from e2ephy.cli.inspect_link import inspect_link
-from e2ephy.dsp import frame
-from e2ephy.evaluate.recorded import score_recording
+from e2ephy.inspection.link import inspect_link
+from e2ephy.learner.settings import Design
+from e2ephy.measure.recorded import score_recording
+from e2ephy.phy import frame
 from e2ephy.recording import probes
 from e2ephy.recording.alignment import align
 from e2ephy.recording.columns import Column
@@ -18,8 +19,7 @@ from e2ephy.recording.equalising import Equaliser
 from e2ephy.recording.excerpts import MAX_PAIRS
 from e2ephy.recording.pairs import Capture, read_capture
 from e2ephy.recording.recorder import PairRecorder
-from e2ephy.train.offline import forecast, learn_offline, prepare
-from e2ephy.train.settings import Design
+from e2ephy.trainer.offline import forecast, learn_offline, prepare
 
 WIDE = waveform(32_768, 4)
 HARD = WIDE / (1 + (abs(WIDE) / 0.8) ** 4) ** 0.25
@@ -88,7 +88,7 @@ def test_a_long_collector_recording_is_drawn_from_evenly(tmp_path):
 def test_a_long_capture_of_probes_is_drawn_from_evenly(monkeypatch, loops):
     monkeypatch.setattr(probes, "_MAX_FRAMES", 20)
     monkeypatch.setattr(probes, "_SHARES", 10)
-    sent = probes.probe_waveform(noise(4 * frame.PAYLOAD), 2)
+    sent = probes.probe_waveform(noise(4 * frame.VERSION_1.payload), 2)
     played = np.tile(sent, loops)
     parts = np.split(played, [len(played) * 2 // 5])
     air = [channel(2, esn0_db=db)(part) for db, part in zip((30, 15), parts, strict=True)]
@@ -122,7 +122,7 @@ def test_design_noise_counts_in_the_information_of_a_few_points():
 def test_an_equaliser_as_models_store_it_still_applies_across_a_break():
     taps = np.zeros(6 * 4 + 5, np.complex64)
     taps[:5] = (-0.2j) ** np.arange(5)[::-1]
-    stored = Equaliser.from_json([[float(each.real), float(each.imag)] for each in taps])
+    stored = Equaliser(taps)
     x = waveform(20_000)
     pairs = aligned(x, lose(link(x, echoes=[(1, 0.2j)], phase_rad=1), 9000, 137))
     assert np.mean(abs(stored.transfer(pairs) - pairs.x)[pairs.inner] ** 2) < 0.002

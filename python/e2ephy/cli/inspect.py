@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
+from e2ephy.atomic import prepare_output
 from e2ephy.cli import options
 from e2ephy.cli.options import COUNT, FILE, NUMBER
-from e2ephy.cli.output import prepare_output, print_json, print_table
+from e2ephy.cli.output import print_json, print_table
 from e2ephy.errors import E2EError
 
 
@@ -23,15 +24,7 @@ from e2ephy.errors import E2EError
 @click.option("--plot", type=FILE, help="Draw the findings into this .png, .pdf or .svg file.")
 @options.json_option
 @options.config_option
-def inspect(
-    file: str | None,
-    sent: str | None,
-    received: str | None,
-    messages: int,
-    design_snr_db: float | None,
-    plot: Path | None,
-    as_json: bool,
-) -> None:
+def inspect(file: str | None, plot: Path | None, as_json: bool, **link: Any) -> None:
     """Say what a link does to a signal, or what is in one FILE.
 
     FILE is a model or a recording. Recordings may be SigMF, .cf32, .ci16, .ci8, .cu8, .wav,
@@ -39,19 +32,20 @@ def inspect(
     colon, name a file's variable, recording, I and Q columns or sample type, as in capture.mat:rx,
     both.csv:2,3 or capture.bin:ci16.
     """
+    sent, received = link["sent"], link["received"]
     if (sent is None) != (received is None) or (file is None) == (sent is None):
         raise E2EError("give either one FILE, or both --sent and --received")
     if plot:
-        from e2ephy.evaluate.figures import check_format
+        from e2ephy.report.figures import check_format
 
         check_format(plot)
         prepare_output(plot)
     if sent and received:
-        from e2ephy.cli.inspect_link import inspect_link
+        from e2ephy.inspection.link import inspect_link
 
-        facts = inspect_link(sent, received, messages, design_snr_db, plot)
+        facts = inspect_link(**link, plot=plot)
     else:
-        from e2ephy.cli.inspect_file import inspect_file
+        from e2ephy.inspection.file import inspect_file
 
         options.refuse(["messages", "design_snr_db"], "needs --sent and --received")
         facts = inspect_file(str(file), plot)
