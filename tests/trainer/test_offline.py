@@ -17,7 +17,6 @@ from helpers import (
 )
 
 import e2ephy
-from e2ephy.model.scoring import score
 from e2ephy.recording.opening import open_recording
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
@@ -98,7 +97,7 @@ def test_rounds_by_file_learn_from_raw_captures_and_keep_earlier_models(tmp_path
     assert (tmp_path / "m.1.safetensors").exists()
     sent = np.arange(2**16) % 16
     ours, theirs = (
-        score(model, sent, channel(**harsh)(model.encode(sent))).bler
+        np.mean(model.decode(channel(**harsh)(model.encode(sent))) != sent)
         for model in (learned, e2ephy.load("qam16"))
     )
     assert ours < theirs / 3

@@ -24,15 +24,7 @@ from e2ephy.errors import E2EError
 @click.option("--plot", type=FILE, help="Draw the findings into this .png, .pdf or .svg file.")
 @options.json_option
 @options.config_option
-def inspect(
-    file: str | None,
-    sent: str | None,
-    received: str | None,
-    messages: int,
-    design_snr_db: float | None,
-    plot: Path | None,
-    as_json: bool,
-) -> None:
+def inspect(file: str | None, plot: Path | None, as_json: bool, **link: Any) -> None:
     """Say what a link does to a signal, or what is in one FILE.
 
     FILE is a model or a recording. Recordings may be SigMF, .cf32, .ci16, .ci8, .cu8, .wav,
@@ -40,6 +32,7 @@ def inspect(
     colon, name a file's variable, recording, I and Q columns or sample type, as in capture.mat:rx,
     both.csv:2,3 or capture.bin:ci16.
     """
+    sent, received = link["sent"], link["received"]
     if (sent is None) != (received is None) or (file is None) == (sent is None):
         raise E2EError("give either one FILE, or both --sent and --received")
     if plot:
@@ -50,7 +43,7 @@ def inspect(
     if sent and received:
         from e2ephy.inspection.link import inspect_link
 
-        facts = inspect_link(sent, received, messages, design_snr_db, plot)
+        facts = inspect_link(**link, plot=plot)
     else:
         from e2ephy.inspection.file import inspect_file
 
