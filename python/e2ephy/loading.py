@@ -44,7 +44,7 @@ def load(path_or_name: ModelSource) -> Model:
     name = re.sub(r"^(\d+)([a-z]+)$", r"\2\1", re.sub(r"[-_ ]", "", text.lower()))  # "64-QAM"
     if name == "auto" and not path.is_file():
         raise E2EError(
-            'the model "auto" is for the transmitter and receiver blocks; name a design such as qam64'
+            'the model "auto" is for the transmitter and receiver; name a design such as qam64'
         )
     if name in DESIGNS and not path.is_file():
         return classical(name)

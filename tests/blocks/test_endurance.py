@@ -69,6 +69,6 @@ def test_the_byte_stream_tags_every_gap():
     sink, receiver = blocks.vector_sink_b(), e2e.receiver()
     received = bytes(run(blocks.vector_source_c(frames.ravel()), receiver, sink))
     gaps = [(tag.offset, str(tag.key), pmt.to_long(tag.value)) for tag in sink.tags()]
-    assert gaps == [(0, "e2e_gap", 1), (2 * size, "e2e_gap", 2), (5 * size, "e2e_gap", 1)]
+    assert gaps == [(0, "e2e_gap", -1), (2 * size, "e2e_gap", -1), (5 * size, "e2e_gap", size)]
     kept = np.delete(np.frombuffer(data, np.uint8).reshape(-1, size), [0, 3, 4, 8], 0)
     assert (received, receiver.status()["gaps"]) == (kept.tobytes(), 3)

@@ -112,7 +112,7 @@ def test_the_link_goes_back_to_the_users_model_when_a_larger_one_stops_deliverin
 @pytest.mark.parametrize("asked", [False, True])
 def test_a_users_own_modem_never_gets_more_errors_unasked(asked):
     link = SeededLink("qam16", esn0_db=17)
-    link.sender.end._code = None
+    link.sender.end.code = None
     noisy, qam = LiveChannel(link, esn0_db=3), link.current_model()
     # In heavy noise it pays to crowd the inner points, which a quiet link then confuses.
     rails = qam.codebook.view(np.float32)

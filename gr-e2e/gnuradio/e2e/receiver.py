@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import Any
 
 import numpy as np
 import pmt
@@ -10,10 +11,11 @@ from gnuradio.e2e._backlog import FramedBlock
 from gnuradio.e2e._block import LARGE_BUFFER, Buffers, blob
 from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT
 
-from e2ephy.link.modem import Delivery, Receiver, warm_up
-from e2ephy.loading import ModelSource, load
+from e2ephy.link.auto import load_for_link
+from e2ephy.link.delivery import Delivery
+from e2ephy.link.modem import Receiver, warm_up
+from e2ephy.loading import ModelSource
 from e2ephy.transport.address import optional_address
-from e2ephy.transport.messages import Figures
 
 _STATUS, _SYMBOLS = pmt.intern("status"), pmt.intern("symbols")
 _GOOD_TAG, _GAP_TAG = pmt.intern("payload_ok"), pmt.intern("e2e_gap")
@@ -24,15 +26,16 @@ _SHOWN_SYMBOLS = 2048
 class receiver(FramedBlock):
     """Samples in; bytes out, from the frames that pass their checksum.
 
-    The first byte after frames that failed or never came has an e2e_gap tag, with their count.
+    The first byte after a gap has an e2e_gap tag: the count of missing bytes, or -1 if unknown.
     The second output, if connected, has the soft bits of every data frame with a good header,
     tagged with packet_len, packet_num and payload_ok. The "pdus" port has what was sent as PDUs,
     "status" has `status()` five times a second, and "symbols" has some to display as often.
 
     Args:
-        model: A model, a model file or a classical design's name.
+        model: A model, a model file or a classical design's name; or "auto", which knows the
+            classical designs. Any receiver can follow an adaptive or LDPC transmitter.
         sps: Samples a symbol, from 2 to 8.
-        endpoint: The collector, for learning. With none, the block opens no socket.
+        endpoint: The collector, for feedback and learning. With none, the block opens no socket.
         keys: The folder from `gr-e2e keys`, which an endpoint off loopback needs.
 
     Raises:
@@ -53,7 +56,7 @@ class receiver(FramedBlock):
         self, model: ModelSource = "qam64", sps: int = 2, endpoint: str = "", keys: str = ""
     ) -> None:
         address = optional_address(endpoint, keys)
-        self._modem = Receiver(load(model), sps, address)
+        self._modem = Receiver(load_for_link(model), sps, address)
         out_sig = gr.py_io_signature(0, 2, [np.uint8, np.float32])
         super().__init__(out_sig, 2, self._modem.end)
         warm_up()
@@ -67,11 +70,11 @@ class receiver(FramedBlock):
 
     def set_model(self, model: ModelSource) -> None:
         """Be ready for frames that were sent with `model`, as well as with the recent ones."""
-        self._modem.end.take(load(model))
+        self._modem.end.take(load_for_link(model))
 
-    def status(self) -> Figures:
-        """Return the counts of frames and bytes, and the last frame's SNR and offsets, or None."""
-        return dict(self._modem.end.figures)
+    def status(self) -> dict[str, Any]:
+        """Return the counts, the recent goodput, and the last frame's mode, SNR and offsets."""
+        return {**self._modem.end.figures, "mode": self._modem.end.mode}
 
     def _input_size(self, outputs: Buffers) -> None:
         return None
@@ -85,8 +88,8 @@ class receiver(FramedBlock):
     def _deliver(self, delivery: Delivery, ports: int) -> None:
         self._symbols = delivery.symbols
         if ports > 0:
-            gap = [(0, _GAP_TAG, pmt.from_long(delivery.gap_frames))] if delivery.gap_frames else []
-            self._backlogs[0].add(np.frombuffer(delivery.stream, np.uint8), gap)
+            gaps = [(at, _GAP_TAG, pmt.from_long(size)) for at, size in delivery.gaps.items()]
+            self._backlogs[0].add(np.frombuffer(delivery.stream, np.uint8), gaps)
         if ports > 1 and delivery.soft_bits is not None:
             tags = [
                 (0, LENGTH_TAG, pmt.from_long(len(delivery.soft_bits))),

@@ -10,11 +10,11 @@ from gnuradio.e2e._backlog import Backlog
 from gnuradio.e2e._block import PRODUCED, Block, Buffers, unblob
 from gnuradio.e2e._names import PDU_PORT
 
+from e2ephy.link.auto import load_for_link
 from e2ephy.link.modem import Transmitter, warm_up_transmitter
-from e2ephy.loading import ModelSource, load
+from e2ephy.loading import ModelSource
 from e2ephy.phy.payload import Code
 from e2ephy.transport.address import optional_address
-from e2ephy.transport.messages import Figures
 
 _WAKE = pmt.intern("wake")
 _START, _END = pmt.intern("tx_sob"), pmt.intern("tx_eob")
@@ -29,13 +29,15 @@ class transmitter(Block):
     samples are complex64, with an rms of 0.15 for symbols at unit power.
 
     Args:
-        model: A model, a model file or a classical design's name.
+        model: A model, a model file or a classical design's name. With "auto", the link chooses its
+            points, shaping and code rate from the receiver's reports, and resends failed frames.
         sps: Samples a symbol, from 2 to 8.
-        code: "convolutional" codes each payload at rate 1/2; "none" does not.
-        endpoint: The collector, for learning. With none, the block opens no socket.
+        code: For a fixed model: "none", "convolutional" at rate 1/2, or "ldpc".
+        endpoint: The collector, for feedback and learning. With none, the block opens no socket.
         keys: The folder from `gr-e2e keys`, which an endpoint off loopback needs.
-        probe_share: The most frames that probes may take from waiting data.
+        probe_share: The most air time that probes may take from waiting data.
         burst: Fall silent instead of idling, and tag each burst with tx_sob and tx_eob for UHD.
+        code_rate: Of the "ldpc" code, from 0.2 to 0.93. The default is 0.75.
 
     Raises:
         E2EError: If the model cannot be loaded, a setting is out of range, or an endpoint off
@@ -60,11 +62,12 @@ class transmitter(Block):
         keys: str = "",
         probe_share: float = 0.25,
         burst: bool = False,
+        code_rate: float | None = None,
     ) -> None:
         address = optional_address(endpoint, keys)
-        self._modem = Transmitter(load(model), sps, code, address, probe_share)
+        self._modem = Transmitter(load_for_link(model), sps, code, address, probe_share, code_rate)
         super().__init__(gr.py_io_signature(0, 1, [np.uint8]), [np.complex64], self._modem.end)
-        warm_up_transmitter()
+        warm_up_transmitter(self._modem.end.code)
         self._backlog, self._burst = Backlog(self), burst
         self._trailer_due = 0
         self._asked = self._input_lives = False
@@ -75,11 +78,11 @@ class transmitter(Block):
 
     def set_model(self, model: ModelSource) -> None:
         """Send with `model` from the next frame on. The receiver must hold it already."""
-        self._modem.end.take(load(model))
+        self._modem.end.take(load_for_link(model))
 
-    def status(self) -> Figures:
-        """Return the counts of `frames` that were sent and of `pdus_dropped`."""
-        return dict(self._modem.end.figures)
+    def status(self) -> dict[str, Any]:
+        """Return the `mode`, and the counts of `frames`, `retransmissions` and `pdus_dropped`."""
+        return {**self._modem.end.figures, "mode": self._modem.end.mode}
 
     def _on_pdu(self, pdu: Any) -> None:
         vector = pmt.cdr(pdu) if pmt.is_pair(pdu) else pdu
@@ -93,7 +96,7 @@ class transmitter(Block):
         self._asked, self._input_lives = False, True
 
     def _has_work(self) -> bool:
-        return bool(self._modem.pdus or self._modem.end.has_probes)
+        return self._modem.has_data or self._modem.end.has_probes
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         """Need input only as a test of whether it has ended.
@@ -101,7 +104,7 @@ class transmitter(Block):
         Python cannot ask. So the block demands an item and posts itself a message: if the input
         has ended, the scheduler ends the block, and otherwise the message arrives.
         """
-        if self._backlog or self._trailer_due or self._modem.pdus or self.failure:
+        if self._backlog or self._trailer_due or self._modem.has_data or self.failure:
             return [0] * ninputs
         if self._input_lives and (not self._burst or self._has_work()):
             return [0] * ninputs

@@ -17,13 +17,14 @@ from e2ephy.cli.output import print_json
 def publish(model: str, endpoint: str, keys: Path | None, timeout: float, as_json: bool) -> None:
     """Put MODEL, a file or a name such as qam16, on a running link.
 
-    It returns once the receiver holds the model and the transmitter has switched to it.
+    It returns once the receiver holds the model and the transmitter has switched to it. An
+    adaptive link takes it as one more mode, and forgets all such models when MODEL is auto.
     """
-    from e2ephy.loading import load
+    from e2ephy.link.auto import load_for_link
     from e2ephy.transport.address import Address
     from e2ephy.transport.client import LinkClient
 
-    loaded = load(model)
+    loaded = load_for_link(model)
     with LinkClient(Address.parse(endpoint, keys), "observer", timeout) as link:
         link.publish(loaded)
     if as_json:

@@ -60,7 +60,9 @@ _FILES_ONLY = ("holdout", "start")
 @click.option("--start", metavar="MODEL", help="Files: the model of the round before.")
 @options.link_options
 @click.option(
-    "--budget", type=COUNT, default=43_008, help="Live: the most channel uses to learn from."
+    "--budget",
+    type=COUNT,
+    help="Live: the most channel uses to learn from. By default 43,008, or 336 for each message.",
 )
 @click.option(
     "--once", is_flag=True, help="Live: stop after one attempt, instead of watching for drift."

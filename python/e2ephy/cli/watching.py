@@ -33,7 +33,8 @@ class _Progress(logging.Handler):
 
     def figures(self) -> dict[str, Any]:
         state = self._link.state
-        heard = state.receiver.figures if state.receiver else {}
+        heard: dict[str, Any] = state.receiver.figures if state.receiver else {}
+        heard = {**heard, "mode": state.transmitter.mode if state.transmitter else None}
         drops = {name: state.figures.get(name) for name in ("unpaired", "dropped")}
         return self._latest | {"channel_uses": self._link.channel_uses, **heard, **drops}
 
@@ -44,9 +45,13 @@ class _Progress(logging.Handler):
 
     def panel(self) -> Any:
         from rich.table import Table
+        from rich.text import Text
 
-        figures, table = self.figures(), Table(box=None, padding=(0, 2), header_style="dim")
+        figures, table = self.figures(), Table(box=None, padding=(0, 1), header_style="dim")
+        table.caption = Text(figures["mode"] or "")
         cells = {
+            "goodput": ("goodput", ".2f"),
+            "of GMI": ("gmi_share", ".0%"),
             "rate, bit": ("rate_bits", ".3f"),
             "symbol error rate": ("bler", ".2%"),
             "air time, uses": ("channel_uses", ","),
@@ -54,6 +59,7 @@ class _Progress(logging.Handler):
             "frames good": ("frames_good", ","),
             "bad": ("frames_bad", ","),
             "lost": ("frames_lost", ","),
+            "resent": ("retransmissions", ","),
             "drops": ("dropped", ","),
         }
         for title in cells:

@@ -82,10 +82,9 @@ class Hub:
             else:
                 self._reconcile(now)
                 # An adaptive transmitter gets its receiver's feedback, and a sign of life.
-                sender = roster.transmitter
-                ours = _is(sender, peer) or _is(roster.receiver, peer)
-                if sender and sender.status.is_adaptive and ours:
-                    self._tell(sender, self.state(now))
+                ours = _is(roster.transmitter, peer) or _is(roster.receiver, peer)
+                if ours and roster.transmitter and roster.transmitter.status.is_adaptive:
+                    self._tell(roster.transmitter, self.state(now))
         elif isinstance(message, Samples):
             end = roster.transmitter if message.kind == "sent" else roster.prober(peer)
             if _is(end, peer) and (pair := self._pairer.add(message)):

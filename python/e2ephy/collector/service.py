@@ -18,7 +18,7 @@ _log = logging.getLogger("e2ephy")
 def describe(state: LinkState) -> str:
     """Return the link's state as one line."""
     sender, receiver, figures = state.transmitter, state.receiver, state.figures
-    parts = [f"model {sender.model:08x}" if sender else "no transmitter"]
+    parts = [sender.mode or f"model {sender.model:08x}" if sender else "no transmitter"]
     if receiver is None or not receiver.hearing:
         parts.append("no frames" if receiver else "no receiver")
     else:
@@ -26,6 +26,8 @@ def describe(state: LinkState) -> str:
         parts.append("frames " + ", ".join(counts))
         if (snr_db := receiver.figures.get("snr_db")) is not None:
             parts.append(f"SNR {snr_db:.1f} dB")
+        if goodput := receiver.figures.get("goodput"):
+            parts.append(f"goodput {goodput:.2f} bit a symbol")
     parts.append(
         "probe frames {pairs} paired, {unpaired} unpaired, {dropped} dropped".format(**figures)
     )

@@ -148,7 +148,7 @@ class SendingEnd(End):
             raise E2EError(f"probe_share is {probe_share!r}; expected a share above 0 and below 1")
         super().__init__(model, address, takes, notify)
         self.model, self.run = model, secrets.randbits(32)
-        self._probe_symbols, self._share, self._code = probe_symbols, probe_share, code
+        self._probe_symbols, self._share, self.code = probe_symbols, probe_share, code
         self._probes: deque[Probe] = deque(maxlen=_WAITING_PROBES)
         self._credit, self._code_rate = 0.0, code_rate
         self._unanswered = 0 if address else _PATIENCE_BEATS
@@ -197,8 +197,8 @@ class SendingEnd(End):
             probe_symbols=self._probe_symbols,
             probes_waiting=len(self._probes),
             run=self.run,
-            coded=self._code not in (None, "none"),
-            code=self._code,
+            coded=self.code not in (None, "none"),
+            code=self.code,
             code_rate=self._code_rate,
             takes=self._takes,
             **self._shared_status(),

@@ -52,11 +52,16 @@ class LdpcReader:
         self._failures = 0 if delivery.good else self._failures + 1
         if self._failures == _MOST_FAILURES:
             self._calibrations = {}
-        is_due = header.adaptive or key not in self._calibrations or not header.number % _MEASURE_EVERY
+        is_due = (
+            header.adaptive or key not in self._calibrations or not header.number % _MEASURE_EVERY
+        )
         if is_due and data is None:
             delivery.gmi_bits = modulation.blind_gmi_bits(llr)
         elif is_due:
-            planes, calibration = mcs.planes(bits), self._calibrations.setdefault(key, Calibration())
+            planes, calibration = (
+                mcs.planes(bits),
+                self._calibrations.setdefault(key, Calibration()),
+            )
             if calibration.add(modulation, planes, y, n0):
                 llr = calibration.llr(modulation, y, n0)
             delivery.gmi_bits = modulation.gmi_bits(llr, planes)

@@ -12,7 +12,7 @@ from e2ephy.link.arq import SendWindow
 from e2ephy.link.auto import is_auto
 from e2ephy.link.chunks import Stream, unwrap
 from e2ephy.link.ends import SendingEnd
-from e2ephy.link.modes import FULL_UNITS, HIGHEST_RATE, LOWEST_RATE, Mode, rate_index
+from e2ephy.link.modes import FIXED_PILOTS, FULL_UNITS, HIGHEST_RATE, LOWEST_RATE, Mode, rate_index
 from e2ephy.link.pdus import PduQueue
 from e2ephy.link.rate_control import Choice, RateControl
 from e2ephy.model.model import Model
@@ -25,8 +25,8 @@ from e2ephy.transport.messages import LinkState
 _SHORTEST_UNITS = 3  # an idle frame's; a PDU waits for one to end
 _LEAST_BYTES = 32  # in any frame
 _PROBE_UNITS = frame.VERSION_1.payload // frame.UNIT
-_FIXED_PILOTS = 1  # with no reports to go by, a little denser than white noise needs
 _OUTAGE_SYMBOLS = 24_000  # with no frame heard; one lost header alone is less
+_MOST_LEARNED = 4  # models that the link keeps, each for the SNR that it was learned at
 _UNHEARD_FRAMES = 1000  # before the user is told that no receiver reports
 _log = logging.getLogger("e2ephy")
 
@@ -60,10 +60,10 @@ class LdpcSender:
         self._control = RateControl()
         self._model: Model | None = None
         self._modulation: Modulation = self._control.best.modulation
+        self._learned: list[Modulation] = []  # the latest first
         self._state: LinkState | None = None
         self._number = self._heard = -1  # of the last frame, and the last reported; they never wrap
         self._unheard = 0
-        end.figures["retransmissions"] = 0
 
     @property
     def has_data(self) -> bool:
@@ -119,7 +119,8 @@ class LdpcSender:
         self._number = unwrap(number, self._number, NUMBER_MODULUS) if self._model else number
         if (model := self._end.model) is not self._model:
             self._model, self._modulation = model, modulation_of(model)
-            self._control.learned = None if is_auto(model) else self._modulation
+            others = [each for each in self._learned if each.id != model.id]
+            self._learned = [] if is_auto(model) else [self._modulation, *others][:_MOST_LEARNED]
         self._unheard = (self._unheard + 1) * self._is_supervised
         if (state := self._end.link_state) is not self._state and state is not None:
             self._state = state
@@ -131,14 +132,15 @@ class LdpcSender:
             )
 
     def _hear(self, state: LinkState) -> None:
-        feedback = state.receiver.feedback if state.receiver else None
-        if not feedback or feedback.run != self._end.run:
+        receiver = state.receiver
+        if not (receiver and (feedback := receiver.feedback)) or feedback.run != self._end.run:
             self._control.lose_track()
             return
         last = unwrap(feedback.frame, self._number, NUMBER_MODULUS)
         if last >= self._number or last < self._heard:
             return  # it is from the future, or was overtaken
         self._heard, self._unheard = last, 0
+        self._control.learned = [each for each in self._learned if each.id in receiver.holds]
         for report in feedback.reports:
             number = unwrap(report.frame, self._number, NUMBER_MODULUS)
             self._control.hear(number, report)
@@ -150,7 +152,7 @@ class LdpcSender:
     def _choose(self, is_full: bool) -> Choice:
         if self._code_rate is None:
             return self._control.choose(is_full) if self._is_supervised else self._control.blind()
-        mode = Mode(self._modulation, 0, _FIXED_PILOTS)
+        mode = Mode(self._modulation, 0, FIXED_PILOTS)
         # A payload of under a bit a symbol decodes where a single header would not.
         bits = self._code_rate * self._modulation.bits * self._modulation.density
         return Choice(mode, self._code_rate, spare_header=bits < 1.25)

@@ -72,7 +72,7 @@ class Transmitter:
     ) -> None:
         code, rate = _check_code(is_auto(model), code, code_rate)
         self.end = SendingEnd(model, address, "bits", VERSION_1.payload, probe_share, code, rate)
-        self.end.figures |= {"frames": 0, "pdus_dropped": 0}
+        self.end.figures |= {"frames": 0, "pdus_dropped": 0, "retransmissions": 0}
         self.pdus = PduQueue()
         self.number = 0
         """The next frame's number."""
@@ -145,7 +145,7 @@ class Receiver:
         elif header.kind.is_data:
             model = self.end.model(header.model)
             self._plain.read(reception, model, delivery, soft)
-            name = model and model.name
+            name = model.name if model else None
         self._meter.count(reception, delivery, name, len(delivery.gaps) - bool(self._gap))
         self._gap = delivery.gaps.pop(len(delivery.stream), 0)
         return delivery

@@ -12,6 +12,7 @@ from e2ephy.phy.header import CODE_RATES, DRIVES_DB
 from e2ephy.phy.modulation import SHAPINGS, Modulation, Qam, qam_family
 
 FULL_UNITS = 18  # 3.05% of overhead; longer frames would follow a change more slowly
+FIXED_PILOTS = 1  # with no reports to go by, a little denser than white noise needs
 LOWEST_RATE, HIGHEST_RATE = 0.2, 0.93
 # The normalised GMI less the code rate at which half the frames fail, with 0.003 to spare, against
 # that GMI. From frames of 18 units on white noise, with QAM of 4 to 1,024 points, shaped or not.
@@ -81,7 +82,7 @@ class Mode(NamedTuple):
 
 
 def rate_index(mode: Mode, code_rate: float) -> int:
-    """Return the index of the highest of `CODE_RATES` that is not above `code_rate`, and will do."""
+    """Return the index of the highest of `CODE_RATES` up to `code_rate`, or the mode's least."""
     return int(np.searchsorted(CODE_RATES, max(code_rate, mode.least_code_rate) + 1e-9)) - 1
 
 

@@ -71,11 +71,11 @@ class RateControl:
 
     Attributes:
         best: The mode of all frames but the trials.
-        learned: A modulation to try besides QAM.
+        learned: Modulations to try besides QAM.
     """
 
     def __init__(self) -> None:
-        self.learned: Modulation | None = None
+        self.learned: list[Modulation] = []
         self.best = self._qam = Mode(best_qam(-math.inf))  # `_qam` is the best classical mode
         self._snr_db: float | None = None  # of the head, at the drive of `best`
         self._estimates: dict[Mode, _Estimate] = {}
@@ -86,7 +86,7 @@ class RateControl:
 
     @property
     def goodput(self) -> float | None:
-        """The bits a symbol that `best` would deliver with no margin; None if it is not measured."""
+        """The bits a symbol that `best` would deliver with no margin, if it has been measured."""
         estimate = self._estimates.get(self.best)
         return self.best.goodput(estimate.gmi_bits) if estimate else None
 
@@ -138,7 +138,9 @@ class RateControl:
         gmi_bits, snr_db = report.gmi_bits, report.snr_db
         if not choice.is_trial:
             self._failures = 0 if report.good else self._failures + 1
-        if not report.good:  # whatever its LLRs claim, it lay below its need: further at each failure
+        if (
+            not report.good
+        ):  # whatever its LLRs claim, it lay below its need: further at each failure
             below = 0.02 * 2 ** min(self._failures + 2 * choice.is_guess, 6)
             gmi_bits = min(gmi_bits, choice.gmi_bits - choice.margin_bits - below)
         if choice.gmi_bits and weight > 0.5 and not choice.is_trial:
@@ -184,7 +186,7 @@ class RateControl:
         self._qam = qam = max(measured, key=self._worth, default=self._qam)
         if not self._worth(qam):
             qam = qam._replace(modulation=best_qam(self._effective_snr_db() - 0.5))
-        learned = [mode for mode in self._estimates if mode.modulation is self.learned]
+        learned = [mode for mode in self._estimates if mode.modulation in self.learned]
         if (best := max([qam, *learned], key=self._worth)) != self.best:
             self.best, self._anchor_bits = best, None
 
@@ -203,7 +205,7 @@ class RateControl:
         """Return a mode that is due to be measured, if the best one is known."""
         if self.best not in self._estimates or self._frame == self._tried:
             return None
-        modes = [Mode(self.learned, 0, self.best.pilots)] if self.learned else []
+        modes = [Mode(modulation, 0, self.best.pilots) for modulation in self.learned]
         modes += [self._qam, *self.best.neighbours(), *self._qam.neighbours()]
         modes += [self._qam._replace(modulation=best_qam(self._effective_snr_db()))]
         busy = {self.best, *(choice.mode for choice, _ in self._flying.values())}
@@ -214,12 +216,18 @@ class RateControl:
             mode
             for mode in modes
             if mode not in busy
-            and self._worth(mode) > (0 if mode.modulation is self.learned else least)
+            and self._worth(mode) > (0 if mode.modulation in self.learned else least)
         ]
         if untried := [mode for mode in due if mode not in self._estimates]:
-            return untried[0] if untried[0].modulation is self.learned else max(untried, key=self._hope)
+            return (
+                untried[0]
+                if untried[0].modulation in self.learned
+                else max(untried, key=self._hope)
+            )
         return min(due, key=lambda mode: self._estimates[mode].frame, default=None)
 
     def _hope(self, mode: Mode) -> float:
         """Return what an untried mode may deliver. A lower drive can only help if it is tried."""
-        return self._worth(mode._replace(drive=self._qam.drive) if mode.drive > self._qam.drive else mode)
+        return self._worth(
+            mode._replace(drive=self._qam.drive) if mode.drive > self._qam.drive else mode
+        )

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, betaincinv
 
+from e2ephy.link.modes import FIXED_PILOTS, FULL_UNITS
 from e2ephy.measure.trial import Trial
 from e2ephy.model.labels import label_bits
 from e2ephy.model.scoring import noise_hint
-from e2ephy.phy.frame import VERSION_1
+from e2ephy.phy.frame import VERSION_1, version_2
+from e2ephy.phy.mcs import Mcs
+from e2ephy.phy.modulation import ModelModulation
 from e2ephy.phy.payload import Code, Layout
 
 _QUANTILES = (np.arange(2000) + 0.5) / 2000
@@ -22,13 +25,21 @@ class Goodput:
     frames: int
     good: int
     residual_errors: int  # bits that the code left wrong
+    period: float = VERSION_1.length  # symbols of air time for each
 
     @classmethod
-    def of(cls, trial: Trial, code: Code) -> "Goodput":
-        """Decode each frame of `trial` as if it had been sent with `code`."""
-        model = trial.model
-        layout = Layout(VERSION_1.payload // model.length, model.bits, code)
+    def of(cls, trial: Trial, code: Code, code_rate: float | None = None) -> "Goodput":
+        """Decode each frame of `trial` as if it had been sent with `code`, at any `code_rate`."""
+        model, symbols = trial.model, VERSION_1.payload
         signs = 2 * label_bits(model.messages).astype(np.float32) - 1
+        layout: Layout | Mcs = Layout(symbols // model.length, model.bits, code != "none")
+        period: float = VERSION_1.length
+        if code_rate:
+            layout, full = (
+                Mcs(ModelModulation(model), symbols, code_rate),
+                version_2(FULL_UNITS, FIXED_PILOTS),
+            )
+            period = symbols * full.length / full.payload
 
         def errors(sent: np.ndarray, y: np.ndarray) -> int:
             if code == "none":
@@ -36,7 +47,7 @@ class Goodput:
             return layout.residual_errors(model.llr(y, noise_hint(model, sent, y)) * signs[sent])
 
         counts = list(map(errors, trial.messages, trial.received))
-        return cls(layout.capacity, len(counts), counts.count(0), sum(counts))
+        return cls(layout.capacity, len(counts), counts.count(0), sum(counts), period)
 
     def __add__(self, other: "Goodput") -> "Goodput":
         return Goodput(
@@ -44,6 +55,7 @@ class Goodput:
             self.frames + other.frames,
             self.good + other.good,
             self.residual_errors + other.residual_errors,
+            self.period,
         )
 
     def __str__(self) -> str:
@@ -52,7 +64,7 @@ class Goodput:
     @property
     def bits(self) -> float:
         """Payload bits that arrive for each symbol period."""
-        return 8 * self.frame_bytes * self.good / self.frames / VERSION_1.length
+        return 8 * self.frame_bytes * self.good / self.frames / self.period
 
     @property
     def is_flawless(self) -> bool:

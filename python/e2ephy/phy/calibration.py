@@ -74,7 +74,8 @@ class Calibration:
         along = centres / abs(centres)
         axes = as_real(np.stack([along, 1j * along], 1)).reshape(-1, 1, 2, 2).swapaxes(2, 3)
         shape = log_shares[:, None], as_real(centres).reshape(-1, 1, 2), variances[:, None], axes
-        mixture = Mixture(*(np.ascontiguousarray(each, float) for each in shape), _UNSCALED)
+        masses, means, spreads, axes = (np.ascontiguousarray(each, float) for each in shape)
+        mixture = Mixture(masses, means, spreads, axes, _UNSCALED)
         decoder = Decoder(mixture.weights_at(mixture.n0 * head_n0 / self._head_n0), _UNSCALED)
         return np.ascontiguousarray(decoder.llr(y[:, None]).reshape(-1, modulation.bits).T)
 
@@ -83,7 +84,9 @@ class Calibration:
         variances = as_real(self._spreads(_line(x))[:, None])
         return variances.clip(0.1 * abs(variances).min(1).mean() + 1e-9)
 
-    def add(self, modulation: Modulation, planes: np.ndarray, y: np.ndarray, head_n0: float) -> bool:
+    def add(
+        self, modulation: Modulation, planes: np.ndarray, y: np.ndarray, head_n0: float
+    ) -> bool:
         """Fit to a payload `y` whose `planes` are known. Return whether that was a fresh start."""
         fresh = not 1 / _CHANGED < self._head_n0 / head_n0 < _CHANGED
         kept = 0.0 if fresh else _KEPT

@@ -39,8 +39,8 @@ class Demodulator:
     def push(self, samples: np.ndarray) -> list[Reception]:
         """Return the frames that `samples` complete.
 
-        A frame is complete once at most `_SEARCH + _LEVEL_SPAN` symbols have followed its start, and
-        a few its end. The idle frames that end every transmission see to that.
+        A frame is complete once at most `_SEARCH + _LEVEL_SPAN` symbols have followed its start,
+        and a few its end. The idle frames that end every transmission see to that.
         """
         self._samples = np.concatenate([self._samples, samples], dtype=np.complex64)
         receptions = list(self._advance())

@@ -27,7 +27,7 @@ class Mcs:
         capacity: The bytes of data in a frame.
 
     Raises:
-        E2EError: If there is no such code, or its parity does not fit the planes that are not shaped.
+        E2EError: If there is no such code, or its parity would reach the shaped planes.
     """
 
     def __init__(self, modulation: Modulation, symbols: int, code_rate: float) -> None:
@@ -61,8 +61,12 @@ class Mcs:
         """Return the planes of the codeword whose information is `bits`."""
         return self._code.encode(bits).reshape(-1, self._words)
 
+    def residual_errors(self, margins: np.ndarray) -> int:
+        """Do as `Layout.residual_errors` does, for `margins` (words, bits) with no shaping."""
+        return int(self._code.decode(-margins.T.ravel()).bits.sum())
+
     def unpack(self, header: Header, llr: np.ndarray) -> tuple[bytes | None, np.ndarray]:
-        """Return the data in the planes' `llr`, or None if its checksum fails, and the code's bits."""
+        """Return the data in `llr`, or None if its checksum fails, and the information bits."""
         bits = self._code.decode(llr.ravel()).bits
         if self._matcher:
             labels = join_planes(bits[self._shaped].reshape(-1, self._words)).astype(np.uint8)

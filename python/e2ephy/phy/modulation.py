@@ -101,7 +101,7 @@ class Qam(Modulation):
     """Gray square QAM with `bits` on each rail, at unit mean power.
 
     With `shaping`, an amplitude a, as a share of the rail's half width, has a probability of about
-    exp(-shaping a^2). The planes then start with the amplitude's leading bits, and end with the sign.
+    exp(-shaping a^2). The amplitude's bits then come first, and the sign last.
     """
 
     density = 2

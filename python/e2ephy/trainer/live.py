@@ -16,6 +16,7 @@ from e2ephy.model.classical import DESIGNS, classical
 from e2ephy.model.labels import has_bits
 from e2ephy.model.model import Model
 from e2ephy.model.sizes import check_size
+from e2ephy.trainer.adaptive import Coach
 from e2ephy.trainer.drive import best_backoff, with_trained_decoder
 from e2ephy.trainer.events import Estimated, Event, Measured, Outcome
 from e2ephy.trainer.referee import Referee, Standing
@@ -23,13 +24,15 @@ from e2ephy.transport.client import LinkClient
 from e2ephy.validation import Settings
 
 _SURVIVABLE_BLER = 1e-2  # above this, only a coded link carries anything
+_BUDGET = 43_008  # rounds of one, one, two and four frames
+_USES_A_MESSAGE = 336  # for more than 128
 _log = logging.getLogger("e2ephy")
 
 
 class LiveSettings(Settings):
     """How the trainer treats a live link. `gr-e2e train --help` describes the fields."""
 
-    budget: int = Field(43_008, ge=1)  # rounds of one, one, two and four frames
+    budget: int | None = Field(None, ge=1)
     design_snr_db: float | None = Field(None, ge=-30, le=100)
     watch_seconds: float = Field(2.0, gt=0, le=3600)
     checkpoint: Path | None = None
@@ -40,7 +43,8 @@ class LiveTrainer:
 
     Args:
         choices: Fields of `Design`. By default the size is that of the model in use, and the
-            objective is "mi" where uncoded frames can survive and "gmi" elsewhere.
+            objective is "mi" where uncoded frames can survive and "gmi" elsewhere. On an adaptive
+            link the size follows the channel.
         listener: Is given each event as it happens. By default, they are logged.
     """
 
@@ -55,6 +59,7 @@ class LiveTrainer:
         seed, snr_db = Design(**choices).seed, settings.design_snr_db
         self._channel = LiveChannel(link, snr_db, seed + 1)
         self._referee = Referee(link, seed, snr_db, choices.get("objective") == "gmi")
+        self._coach = Coach(link, self._channel, self._candidate)
         self._users_model: Model | None = None  # the last on the air that was not put there here
         self._published: int | None = None
 
@@ -63,6 +68,8 @@ class LiveTrainer:
         while True:
             if reference := self.improve().reference:
                 self._referee.watch(reference, self._settings.watch_seconds)
+            elif self._link.transmitter().is_adaptive:
+                self._coach.watch(self._settings.watch_seconds)
             _log.info("The channel has changed: forgetting its old pairs and learning again.")
 
     def improve(self) -> Outcome:
@@ -70,7 +77,12 @@ class LiveTrainer:
 
         Raises `E2EError` if the link cannot take the size, or stays away past its patience.
         """
-        self._emit(outcome := self._attempt())
+        if self._link.transmitter().is_adaptive:
+            check_size("bits", (self._choices.get("messages", 2),), ())
+            outcome = self._coach.attempt(self._unfinished("messages") | self._choices)
+        else:
+            outcome = self._attempt()
+        self._emit(outcome)
         return outcome
 
     def _attempt(self) -> Outcome:
@@ -90,7 +102,7 @@ class LiveTrainer:
                 f"{errors.size}{frames}; --design-snr-db can stand in for its real range's noise"
             )
             return Outcome(incumbent, False, reason, clean)
-        candidate = self._candidate(design, incumbent)
+        candidate = self._candidate(design)
         verdict, new, old = self._referee.contest(candidate, incumbent, design.objective)
         steady = not old.differs_from(survey)
         gain = {"against": incumbent.name, "gain_bits": verdict.gain_bits, "stderr": verdict.stderr}
@@ -117,12 +129,15 @@ class LiveTrainer:
         return size
 
     def _design(self, size: dict[str, Any], bler: float) -> Design:
-        coded, checkpoint = self._link.transmitter().coded, self._settings.checkpoint
-        soft = (coded or bler > _SURVIVABLE_BLER) and has_bits(size["messages"])
-        # A run that is under way keeps its objective, though the link may now measure otherwise.
+        soft = self._link.transmitter().coded or bler > _SURVIVABLE_BLER
+        objective = {"objective": "gmi" if soft and has_bits(size["messages"]) else "mi"}
+        return Design(**objective | self._unfinished("objective") | size | self._choices)
+
+    def _unfinished(self, name: str) -> dict[str, Any]:
+        """Return what a run that is under way chose, though the link may now measure otherwise."""
+        checkpoint = self._settings.checkpoint
         saved, rounds = read_checkpoint(checkpoint.expanduser()) if checkpoint else ({}, [])
-        objective = saved.get("objective") if rounds else "gmi" if soft else "mi"
-        return Design(**{"objective": objective} | size | self._choices)
+        return {name: saved[name]} if rounds and name in saved else {}
 
     def _fall_back(self, survey: Standing) -> Standing:
         """Go back to QAM or to the user's model, if that beats one learned for another channel."""
@@ -140,11 +155,12 @@ class LiveTrainer:
                 survey = new
         return survey
 
-    def _candidate(self, design: Design, incumbent: Model) -> Model:
+    def _candidate(self, design: Design) -> Model:
+        incumbent = self._link.current_model()
         fits = incumbent.codebook.shape == (design.messages, design.length)
         model = learn(
             self._channel.exchange,
-            budget=self._settings.budget,
+            budget=self._settings.budget or max(_BUDGET, _USES_A_MESSAGE * design.messages),
             start=incumbent if fits else None,
             checkpoint=self._settings.checkpoint,
             progress=lambda step: self._emit(Estimated(step["channel_uses"], step["rate_bits"])),

@@ -64,8 +64,9 @@ class Referee:
         self._design_snr_db, self._soft_decisions = design_snr_db, soft_decisions
 
     def _goodput(self, trial: Trial) -> Goodput | None:
-        code: Any = self._link.transmitter().code
-        return Goodput.of(trial, code) if code in get_args(Code) else None
+        sender = self._link.transmitter()
+        code: Any = sender.code
+        return Goodput.of(trial, code, sender.code_rate) if code in get_args(Code) else None
 
     def _standing(self, trial: Trial) -> Standing:
         noisy = [with_noise(y, self._design_snr_db, self._channel.rng) for y in trial.received]
