@@ -59,16 +59,17 @@ documentation: |-
   A complete receiver: detection, timing, carrier, equaliser and decoder. It needs no gain
   control.
 
-  in: samples. bytes: the data of frames that pass their checksum, with an e2e_gap tag after
-  any that did not. soft: the soft bits of
-  every data frame, positive for 1, tagged packet_len, packet_num and payload_ok; connect
-  bytes as well. pdus: packets. status: counts of frames, SNR and offsets. symbols: equalised
-  symbols for a constellation display.
+  in: samples. bytes: the data of frames that pass their checksum, in order. The first byte after
+  a loss has an e2e_gap tag: the count of missing bytes, or -1 if that is unknown. soft: the soft
+  bits of every data frame, positive for 1, tagged packet_len, packet_num and payload_ok; connect
+  bytes as well. pdus: packets. status: goodput, mode, retransmissions, counts of frames, SNR and
+  offsets. symbols: equalised symbols for a constellation display.
 
-  Model: a model file, or a classical design such as qam64, psk8 or apsk32.
+  Model: auto, a model file, or a classical design such as qam64, psk8 or apsk32. Each frame
+  names its own code, and auto also knows the classical designs.
 
   Collector endpoint: where 'gr-e2e collect' listens, by default tcp://127.0.0.1:5750. Leave
-  it empty for no learning and no socket.
+  it empty for no feedback, no learning and no socket.
 
   Keys folder: from 'gr-e2e keys'; needed off loopback.
 file_format: 1

@@ -16,7 +16,8 @@ templates:
     status_display()
     ${gui_hint() % ('self.%s.widget' % id)}
 documentation: |-
-  Shows the data rate, the counts of frames, the SNR and the offsets in a Qt flowgraph.
+  Shows the goodput, the mode, the share of the measured GMI (generalised mutual information)
+  that is delivered, retransmissions, frames, the SNR and the offsets in a Qt flowgraph.
 
   status: from the Receiver's status port.
 file_format: 1

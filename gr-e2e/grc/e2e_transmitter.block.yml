@@ -13,15 +13,23 @@ parameters:
   dtype: int
   default: '2'
 - id: code
-  label: Outer code
-  dtype: enum
+  label: Code
+  dtype: raw
   default: '''none'''
   options:
   - '''none'''
   - '''convolutional'''
+  - '''ldpc'''
   option_labels:
   - None
   - Convolutional, rate 1/2
+  - LDPC
+  hide: ${ 'part' if model == 'auto' else 'none' }
+- id: code_rate
+  label: LDPC code rate
+  dtype: raw
+  default: None
+  hide: ${ 'none' if code == 'ldpc' and model != 'auto' else 'part' }
 - id: endpoint
   label: Collector endpoint
   dtype: string
@@ -56,6 +64,10 @@ outputs:
 asserts:
 - ${ 2 <= sps <= 8 }
 - ${ 0 < probe_share < 1 }
+- ${ code in ('none', 'convolutional', 'ldpc') }
+- ${ model != 'auto' or (code != 'convolutional' and code_rate is None) }
+- ${ code_rate is None or code == 'ldpc' }
+- ${ isinstance(code_rate, (str, type(None))) or 0.2 <= code_rate <= 0.93 }
 templates:
   imports: from gnuradio import e2e
   make: |-
@@ -63,6 +75,7 @@ templates:
         model=${model},
         sps=${sps},
         code=${code},
+        code_rate=${code_rate},
         endpoint=${endpoint},
         keys=${keys},
         probe_share=${probe_share},
@@ -76,10 +89,14 @@ documentation: |-
   reach full scale. Idle frames fill any silence; with Bursts on, it stops instead and tags
   tx_sob and tx_eob.
 
-  Model: a model file, or a classical design such as qam64, psk8 or apsk32.
+  Model: auto, a model file, or a classical design such as qam64, psk8 or apsk32. With auto, the
+  link chooses its points, shaping and LDPC code rate from the receiver's reports, and sends
+  failed frames again. That takes a collector; with none, it stays at its most robust rate.
+
+  Code: for a model other than auto. LDPC code rate: from 0.2 to 0.93; None means 0.75.
 
   Collector endpoint: where 'gr-e2e collect' listens, by default tcp://127.0.0.1:5750. Leave
-  it empty for no learning and no socket.
+  it empty for no feedback, no learning and no socket.
 
   Keys folder: from 'gr-e2e keys'; needed off loopback.
 

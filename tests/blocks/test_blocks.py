@@ -279,7 +279,7 @@ def test_companions_defaults_are_the_constructors(name):
         if p.default is not p.empty
     }
     assert shown == defaults | (ChannelSettings().model_dump() if name == "channel" else {})
-    for port in described["inputs"] + described["outputs"]:
+    for port in described.get("inputs", []) + described.get("outputs", []):
         assert f"{port.get('label', port.get('id'))}:" in described["documentation"]
 
 

@@ -159,8 +159,9 @@ def test_a_built_wheel_has_its_blocks_flowgraphs_and_report(tmp_path):
     ).exists()
 
 
-def test_a_file_transfer_that_loses_bytes_fails(programs, tmp_path):
+@pytest.mark.parametrize("options", ["--model=qam64 --esn0-db=14", "--esn0-db=-20"])
+def test_a_file_transfer_that_loses_bytes_fails(programs, tmp_path, options):
     (tmp_path / "sent.bin").write_bytes(random_bytes(500_000))
-    program = [sys.executable, programs["file_transfer"], "--esn0-db=14"]
+    program = [sys.executable, programs["file_transfer"], *options.split()]
     result = subprocess.run(program, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
     assert result.returncode == 1 and "received.bin is not a whole copy" in result.stderr

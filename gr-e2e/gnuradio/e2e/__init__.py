@@ -2,6 +2,7 @@
 
 from gnuradio.e2e._home import start_without_home
 from gnuradio.e2e.channel import channel
+from gnuradio.e2e.collector import collector
 from gnuradio.e2e.decoder import decoder
 from gnuradio.e2e.encoder import encoder
 from gnuradio.e2e.received_tap import received_tap
@@ -14,6 +15,7 @@ start_without_home()
 
 __all__ = [
     "channel",
+    "collector",
     "decoder",
     "encoder",
     "received_tap",

@@ -13,8 +13,22 @@ _STATUS = pmt.intern("status")
 _WINDOW_SECONDS = 1.0
 
 
+def _describe(status: dict[str, Any], bits_a_second: float) -> str:
+    lines = [
+        f"Goodput: {status['goodput']:.2f} bit a symbol, {bits_a_second / 1e3:,.0f} kbit/s",
+        "Mode: {mode}",
+        "Delivered: {gmi_share:.0%} of a GMI of {gmi_bits:.2f} bit" if status["gmi_bits"] else "",
+        "Frames: {frames_good} good, {frames_bad} bad, {frames_lost} lost",
+        "Retransmissions: {retransmissions}    Gaps: {gaps}",
+        "Probe frames: {probe_frames}    Model swaps: {swaps}",
+        "SNR: {snr_db:.1f} dB",
+        "Offsets: {frequency_offset:+.4f} cycles/symbol, {clock_ppm:+.0f} ppm",
+    ]
+    return "\n".join(filter(None, lines)).format(**status)
+
+
 class status_display(Block):
-    """Shows the receiver's data rate, frame errors, SNR and offsets in `widget`.
+    """Shows the receiver's goodput, mode, retransmissions, frames and SNR in `widget`.
 
     It has no streams: connect the receiver's "status" port to its own. The rate is in kbit/s, over
     the last second. A QApplication must exist before the block is made.
@@ -27,7 +41,7 @@ class status_display(Block):
         super().__init__(None, None)
         self.widget = QtWidgets.QLabel("No frames")
         self.widget.setTextFormat(QtCore.Qt.TextFormat.PlainText)
-        self.widget.setStyleSheet("font-size: 14pt; padding: 12px")
+        self.widget.setStyleSheet("font-size: 13pt; padding: 12px")
         self._since, self._bytes = time.monotonic(), 0
         self.message_port_register_in(_STATUS)
         self.set_msg_handler(_STATUS, self._on_status)
@@ -42,13 +56,7 @@ class status_display(Block):
         seconds = time.monotonic() - self._since
         if seconds < _WINDOW_SECONDS or status["snr_db"] is None:
             return
-        lines = [
-            f"Data rate: {8 * (status['bytes'] - self._bytes) / seconds / 1e3:,.0f} kbit/s",
-            "Frames: {frames_good} good, {frames_bad} bad, {frames_lost} lost".format(**status),
-            "Probe frames: {probe_frames}    Model swaps: {swaps}".format(**status),
-            "SNR: {snr_db:.1f} dB".format(**status),
-            "Offsets: {frequency_offset:+.4f} cycles/symbol, {clock_ppm:+.0f} ppm".format(**status),
-        ]
+        text = _describe(status, 8 * (status["bytes"] - self._bytes) / seconds)
         self._since, self._bytes = time.monotonic(), status["bytes"]
         # Only the GUI's thread may touch a widget, so the call is queued for it.
-        QtCore.QMetaObject.invokeMethod(self.widget, "setText", QtCore.Q_ARG(str, "\n".join(lines)))
+        QtCore.QMetaObject.invokeMethod(self.widget, "setText", QtCore.Q_ARG(str, text))
