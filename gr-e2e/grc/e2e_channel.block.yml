@@ -18,6 +18,11 @@ parameters:
   dtype: raw
   default: None
   hide: ${ 'part' if esn0_db == None else 'none' }
+- id: symbol_rate_hz
+  label: Symbol rate (Hz)
+  dtype: real
+  default: '10e6'
+  hide: ${ 'none' if profile or phase_noise_dbc_hz else 'part' }
 - id: seed
   label: Seed
   dtype: int
@@ -65,6 +70,12 @@ parameters:
   default: '0.0'
   hide: ${ 'part' if phase_walk_rad == 0.0 else 'none' }
   category: Oscillators
+- id: phase_noise_dbc_hz
+  label: Spectrum (Hz, dBc/Hz)
+  dtype: raw
+  default: ()
+  hide: ${ 'part' if phase_noise_dbc_hz == () else 'none' }
+  category: Oscillators
 - id: clock_ppm
   label: Clock offset (ppm)
   dtype: real
@@ -82,6 +93,20 @@ parameters:
   dtype: raw
   default: ()
   hide: ${ 'part' if echoes == () else 'none' }
+  category: Path
+- id: profile
+  label: Fading profile
+  dtype: raw
+  default: None
+  options: [None, '"EPA"', '"EVA"', '"ETU"', '"TDL-A"', '"TDL-B"', '"TDL-C"', '"TDL-D"', '"TDL-E"']
+  option_labels: [Flat, EPA, EVA, ETU, TDL-A, TDL-B, TDL-C, TDL-D, TDL-E]
+  hide: ${ 'none' if profile else 'part' }
+  category: Path
+- id: delay_spread_ns
+  label: Delay spread (ns)
+  dtype: raw
+  default: None
+  hide: ${ 'part' if delay_spread_ns == None else 'none' }
   category: Path
 - id: doppler
   label: Doppler (cycles/symbol)
@@ -166,6 +191,7 @@ templates:
         sps=${sps},
         level=${level},
         esn0_db=${esn0_db},
+        symbol_rate_hz=${symbol_rate_hz},
         seed=${seed},
         saturation=${saturation},
         smoothness=${smoothness},
@@ -174,9 +200,12 @@ templates:
         phase_rad=${phase_rad},
         phase_noise_rad=${phase_noise_rad},
         phase_walk_rad=${phase_walk_rad},
+        phase_noise_dbc_hz=${phase_noise_dbc_hz},
         clock_ppm=${clock_ppm},
         delay_samples=${delay_samples},
         echoes=${echoes},
+        profile=${profile},
+        delay_spread_ns=${delay_spread_ns},
         doppler=${doppler},
         rice_k_db=${rice_k_db},
         interferer_db=${interferer_db},
@@ -200,4 +229,8 @@ documentation: |-
   Levels are relative to the input's rms at full drive, before the amplifier: by default the
   Transmitter's, or 1 for symbols. A frequency in cycles a symbol is hertz over the symbol
   rate. Echoes is a list such as [(1.5, 0.2j)].
+
+  A fading profile gives paths that each fade with the Doppler shift; at a shift of 0 they stay
+  as they were drawn. Spectrum is the oscillator's phase noise, such as [(1e3, -75), (1e6, -110)].
+  Symbol rate scales both.
 file_format: 1

@@ -57,7 +57,10 @@ def test_the_converter_quantises_and_clips():
     assert set(channel(adc_bits=2)(3 * noise(999)).real) == {-0.75, -0.25, 0.25, 0.75}
 
 
-def test_the_output_does_not_depend_on_how_the_input_is_split():
+@pytest.mark.parametrize(
+    "more", [{}, {"profile": "ETU", "doppler": 1e-4, "phase_noise_dbc_hz": {1e3: -60, 1e6: -100}}]
+)
+def test_the_output_does_not_depend_on_how_the_input_is_split(more):
     everything = {
         name: 0.01
         for name, field in ChannelSettings.model_fields.items()
@@ -69,7 +72,7 @@ def test_the_output_does_not_depend_on_how_the_input_is_split():
         "echoes": [(2.2, 0.1)],
         "interferer_db": -9,
         "delay_samples": 33.3,
-    }
+    } | more
     x, split = noise(9000), channel(3, 1.0, **everything)
     pieces = np.concatenate([split(piece) for piece in np.split(x, [0, 1, 2, 50, 4097])])
     np.testing.assert_allclose(pieces, channel(3, 1.0, **everything)(x), atol=1e-4)

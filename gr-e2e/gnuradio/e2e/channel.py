@@ -10,10 +10,10 @@ from e2ephy.channels.simulator import Simulator
 
 
 class channel(FramedBlock):
-    """Samples through an amplifier, oscillators, echoes, noise and a receiver's front end.
+    """Samples through an amplifier, oscillators, fading, noise and a receiver's front end.
 
-    Tags pass through unless a delay, clock offset, echo or skew moves the samples. Both streams
-    are complex64. The noise has a variance of level^2 sps 10^(-esn0_db / 10) in each sample.
+    Tags pass through unless a delay, clock offset, echo, profile or skew moves the samples. Both
+    streams are complex64. The noise's variance is level^2 sps 10^(-esn0_db / 10) in each sample.
 
     Args:
         sps: Samples a symbol; 1 for a stream of symbols.

@@ -5,36 +5,14 @@ import math
 import numpy as np
 
 from e2ephy.channels import impairments
+from e2ephy.channels.fading import FADING_STEP, RAYS, SelectiveFading
+from e2ephy.channels.oscillators import Oscillator, SymbolPhase
+from e2ephy.channels.profiles import PROFILES
 from e2ephy.channels.settings import ChannelSettings, channel_settings
 from e2ephy.dsp.phasors import phasors
 from e2ephy.dsp.pulse import TX_RMS
 from e2ephy.dsp.resampling import Resampler
 from e2ephy.errors import E2EError
-
-_RAYS = 32
-_FADING_STEP = 0.005  # Doppler cycles between the points at which fading is evaluated
-
-
-class _PhaseNoise:
-    """A phase for each symbol, held over the samples that lie closest to that symbol.
-
-    It is drawn afresh each time or, if it `walks`, added to the last.
-    """
-
-    def __init__(self, rms_rad: float, walks: bool, sps: int, rng: np.random.Generator) -> None:
-        self._rms_rad, self._walks, self._sps, self._rng = rms_rad, walks, sps, rng
-        self._last = rng.normal(0, rms_rad)
-        self._held = np.full(sps - sps // 2, self._last)
-
-    def take(self, count: int) -> np.ndarray:
-        if (missing := count - len(self._held)) > 0:
-            values = self._rms_rad * self._rng.standard_normal(-(-missing // self._sps))
-            if self._walks:
-                values = self._last + values.cumsum()
-            self._held = np.concatenate([self._held, values.repeat(self._sps)])
-            self._last = values[-1]
-        taken, self._held = self._held[:count], self._held[count:]
-        return taken
 
 
 class Simulator:
@@ -55,10 +33,21 @@ class Simulator:
             raise E2EError(f"level is {level!r}; expected the input's rms, above 0")
         self._settings, self._sps = settings, int(sps)
         self._level = level or (1.0 if sps == 1 else TX_RMS)
-        seeds = np.random.SeedSequence(settings.seed).spawn(4)
-        self._noise, jitter, walk, rays = (np.random.Generator(np.random.SFC64(s)) for s in seeds)
+        seeds = np.random.SeedSequence(settings.seed).spawn(5)
+        rngs = (np.random.Generator(np.random.SFC64(seed)) for seed in seeds)
+        self._noise, jitter, walk, rays, oscillator = rngs
         kinds = (settings.phase_noise_rad, False, jitter), (settings.phase_walk_rad, True, walk)
-        self._phases = [_PhaseNoise(rms, walks, self._sps, rng) for rms, walks, rng in kinds if rms]
+        self._phases: list[SymbolPhase | Oscillator] = [
+            SymbolPhase(rms, walks, self._sps, rng) for rms, walks, rng in kinds if rms
+        ]
+        rate_hz = settings.symbol_rate_hz * sps
+        if settings.phase_noise_dbc_hz:
+            self._phases.append(Oscillator(settings.phase_noise_dbc_hz, rate_hz, oscillator))
+        self._fading = None
+        if settings.profile:
+            profile = PROFILES[settings.profile]
+            lags = profile.delays_ns(settings.delay_spread_ns) * 1e-9 * rate_hz
+            self._fading = SelectiveFading(profile, lags, settings.doppler / sps, rays)
         self._paths = None
         if settings.delay_samples or settings.clock_ppm or settings.echoes:
             paths = [(0.0, 1 + 0j), *settings.echoes]
@@ -68,9 +57,9 @@ class Simulator:
         # Each rail is delayed by at least 0, so that both come out at the same pace.
         skew = settings.iq_skew_samples
         self._rails = [Resampler([max(0, d), 0], [1, 0]) for d in (-skew, skew)] if skew else None
-        bearings = 2 * np.pi * (np.arange(_RAYS) + rays.random()) / _RAYS
+        bearings = 2 * np.pi * (np.arange(RAYS) + rays.random()) / RAYS
         self._ray_shifts = settings.doppler * np.cos(bearings)
-        self._ray_phases = rays.random(_RAYS)
+        self._ray_phases = rays.random(RAYS)
         self._mixing = self._mixing_matrix()
         self._mixes = not np.array_equal(self._mixing, np.eye(2, 3))
         self._elapsed = 0
@@ -78,7 +67,7 @@ class Simulator:
     @property
     def keeps_time(self) -> bool:
         """Whether each input sample gives exactly one output sample, at once."""
-        return not (self._paths or self._rails)
+        return not (self._paths or self._fading or self._rails)
 
     def change(self, **values: float | None) -> None:
         """Change the noise, amplifier, carrier or interferer from the next sample on."""
@@ -92,6 +81,8 @@ class Simulator:
             impairments.amplify(x, s.saturation * level, s.smoothness, s.am_pm_rad)
         if self._phases:
             x *= phasors(sum(phase.take(len(x)) for phase in self._phases) / (2 * np.pi))
+        if self._fading:
+            x = self._fading(x)
         if self._paths:
             x = self._paths(x)
         self._radiate(x)
@@ -104,20 +95,21 @@ class Simulator:
         return x.reshape(np.shape(samples)) if self.keeps_time else x
 
     def _radiate(self, x: np.ndarray) -> None:
-        """Apply the carrier, fading and the interferer, which all follow the receiver's clock."""
+        """Apply the carrier, flat fading and the interferer, which follow the receiver's clock."""
         s, first = self._settings, self._elapsed
         self._elapsed += len(x)
-        acts = s.frequency_offset or s.phase_rad or s.doppler or s.interferer_db is not None
+        fades = s.doppler and not s.profile
+        acts = s.frequency_offset or s.phase_rad or fades or s.interferer_db is not None
         if not (acts and len(x)):
             return
         time = np.arange(first, self._elapsed) / self._sps
         x *= phasors(s.frequency_offset * time + s.phase_rad / (2 * np.pi))
-        if s.doppler:
-            step = max(_FADING_STEP / s.doppler, 1 / self._sps)
+        if fades:
+            step = max(FADING_STEP / s.doppler, 1 / self._sps)
             knots = np.arange(int(time[0] / step), int(time[-1] / step) + 2) * step
             rays = phasors((np.outer(knots, self._ray_shifts) + self._ray_phases).ravel())
             k = 10 ** (s.rice_k_db / 10)
-            fading = (k**0.5 + rays.reshape(-1, _RAYS).sum(1) / _RAYS**0.5) / (1 + k) ** 0.5
+            fading = (k**0.5 + rays.reshape(-1, RAYS).sum(1) / RAYS**0.5) / (1 + k) ** 0.5
             x *= np.interp(time, knots, fading)
         if s.interferer_db is not None:
             amplitude = np.float32(self._level * 10 ** (s.interferer_db / 20))

@@ -27,7 +27,9 @@ _NEEDS_A_MODEM = (
     "frequency_offset",
     "phase_walk_rad",
     "iq_skew_samples",
+    "profile",
     "doppler",
+    "phase_noise_dbc_hz",
 )
 
 
