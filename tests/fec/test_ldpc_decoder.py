@@ -45,6 +45,12 @@ def test_tuned_codes_decode_where_the_standard_repeats_bits_and_fails():
     assert sum(delivers(standard, *trial(standard, -2.97, rng)) for _ in range(10)) <= 2
 
 
+@pytest.mark.parametrize("seed", [135675, 136285, 153812, 156448])
+def test_blocks_escape_trapping_sets_that_hold_them_when_all_checks_speak_alike(seed):
+    code = Ldpc(1000, 2000)
+    assert delivers(code, *trial(code, 1.7, np.random.default_rng(seed)))
+
+
 def test_easy_and_hopeless_blocks_both_end_early():
     code, rng = Ldpc(11250, 15000), np.random.default_rng(3)
     easy, hopeless = (code.decode(trial(code, level, rng)[1]) for level in (6, 1))

@@ -66,14 +66,6 @@ def test_long_codewords_are_systematic_and_satisfy_every_check(k, n, tuned):
     assert not np.bitwise_xor.reduceat(terms, starts[:-1]).any()
 
 
-@pytest.mark.parametrize("graph", [1, 2])
-def test_a_second_lifting_covers_the_standard_graph(graph):
-    standard, lifted = lift(graph, 384), lift(graph, 7 * 384)
-    assert lifted.size == 7 * 384
-    assert np.array_equal(lifted.shifts % 384, standard.shifts)
-    assert set(lifted.shifts // 384) == set(range(7))
-
-
 def test_a_longer_codeword_starts_with_the_shorter_and_then_wraps_round():
     bits = message(900)
     short, code = Ldpc(900, 1000).encode(bits), Ldpc(900, 1000, 7000)
@@ -94,3 +86,17 @@ def test_sizes_out_of_range_are_refused(sizes):
 def test_anything_but_k_bits_is_refused(bits):
     with pytest.raises(E2EError, match="expected 100 bits"):
         Ldpc(100, 200).encode(bits)
+
+
+@pytest.mark.parametrize(
+    ("graph", "needed", "size", "copies"), [(1, 2046, 256, 8), (2, 615, 208, 3)]
+)
+def test_the_second_lifting_is_the_documented_one(graph, needed, size, copies):
+    standard, lifted, first = lift(graph, size), lift(graph, needed), MESSAGE_COLUMNS[graph]
+    assert lifted.size == size * copies
+    for row, start in enumerate(standard.starts[:-1]):
+        for edge in range(start, standard.starts[row + 1]):
+            column = standard.columns[edge]
+            fixed = column >= first + 4 or (column >= first and row < 4)
+            turn = 0 if fixed else (68 * (row + 1) + column) ** 3 % 65521 % copies
+            assert lifted.shifts[edge] == standard.shifts[edge] + size * turn

@@ -101,12 +101,13 @@ def test_with_the_collector_gone_it_goes_on_safely_and_tags_each_gap():
     for esn0_db in (0, 16):
         link.channel.change(esn0_db=esn0_db)
         link.goodput(10**5)
+    assert link.sender.end.figures["retransmissions"] == 0
     link.deliver = lambda state: [state]
     link.goodput(5 * 10**5)
     ((place, size),) = link.gaps
     expected = np.delete(DATA, np.s_[place : place + size])[: len(link.received)]
     assert bytes(link.received) == expected.tobytes()
-    assert (link.receiver.end.figures["gaps"], link.sender.end.figures["retransmissions"]) == (1, 0)
+    assert link.receiver.end.figures["gaps"] == 1
 
 
 def test_a_receiver_that_restarts_gets_all_that_the_old_one_did_not_acknowledge():

@@ -45,9 +45,9 @@ def test_every_qam_carries_its_bytes_at_unit_power_at_any_rate_that_the_link_may
     rates = CODE_RATES[rate_index(Mode(qam), 0) : rate_index(Mode(qam), HIGHEST_RATE) + 1]
     for units in (3, 9):
         for rate in rates:
-            Mcs(qam, units * frame.UNIT, rate)
+            Mcs(qam, units * frame.UNIT, rate, True)
     for rate in rates[[0, -1]]:
-        mcs = Mcs(qam, 5040, rate)
+        mcs = Mcs(qam, 5040, rate, True)
         x = mcs.pack(HEADER, data := random_bytes(mcs.capacity))
         assert np.mean(abs(x) ** 2) == pytest.approx(1, abs=0.04) and abs(x).max() ** 2 < PEAK_CAP
         assert mcs.unpack(HEADER, qam.llr(x, 1e-5))[0] == data

@@ -12,7 +12,7 @@ from e2ephy.fec import decoder, encoder
 from e2ephy.fec.lifting import CORE, layer_order, lift, standard_choice, tuned_choice
 
 MIN_K, MAX_K, MAX_LENGTH, MAX_RATE = 40, 2**17, 2**22, 0.95
-ITERATIONS = 80  # 150 would gain about 0.01 dB, and 30 lose 0.07
+ITERATIONS = 80  # where half of all blocks fail, 30 would lose a third of the rest
 
 
 class Decoded(NamedTuple):
@@ -27,8 +27,8 @@ class Ldpc:
     """The code that sends `k` information bits as `n`. It is cheap to make; threads may share it.
 
     For incremental redundancy, `longer` is the length of a codeword that starts with those same `n`
-    bits. `tuned` picks the base graph and its shortening by measured thresholds, where the standard
-    would lose up to 0.3 dB; both ends must agree on it.
+    bits. `tuned` picks the base graph and its shortening by measured thresholds, which gains up to
+    0.3 dB and raises the error floor; both ends must agree on it.
 
     Attributes:
         length: The bits in a codeword: `longer` if it is given, and otherwise `n`.

@@ -44,7 +44,7 @@ class LdpcReader:
     def read(self, reception: Reception, modulation: Modulation, delivery: Delivery) -> None:
         """Fill in `delivery` with what one frame lets through."""
         header, y, n0 = reception.header, reception.payload, reception.n0
-        mcs = mcs_of(modulation, header.format.payload, CODE_RATES[header.rate])
+        mcs = mcs_of(modulation, header.format.payload, CODE_RATES[header.rate], header.adaptive)
         key = 0 if isinstance(modulation, Qam) else modulation.id, header.drive
         llr = self._nearest_calibration(key).llr(modulation, y, n0)
         data, bits = mcs.unpack(header, llr)

@@ -164,7 +164,12 @@ class LdpcSender:
             modulation, rate = choice.mode.modulation, rate_index(choice.mode, choice.code_rate)
             unit_bits = frame.UNIT * modulation.density * modulation.bits * CODE_RATES[rate]
             units = max(min(units, int(MAX_K / unit_bits)), math.ceil(9 * _LEAST_BYTES / unit_bits))
-            return choice, units, rate, mcs_of(modulation, units * frame.UNIT, CODE_RATES[rate])
+            return (
+                choice,
+                units,
+                rate,
+                mcs_of(modulation, units * frame.UNIT, CODE_RATES[rate], not self._code_rate),
+            )
 
         full = plan(self._choose(is_full=True), FULL_UNITS)
         if 2 * wanted > full[3].capacity:

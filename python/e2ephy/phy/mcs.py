@@ -23,6 +23,8 @@ _matcher = lru_cache(256)(Matcher)
 class Mcs:
     """For a payload of so many `symbols`, under a code of `code_rate`.
 
+    A `tuned` code has a better threshold and a higher error floor, which suits a link that resends.
+
     Attributes:
         capacity: The bytes of data in a frame.
 
@@ -30,10 +32,12 @@ class Mcs:
         E2EError: If there is no such code, or its parity would reach the shaped planes.
     """
 
-    def __init__(self, modulation: Modulation, symbols: int, code_rate: float) -> None:
+    def __init__(
+        self, modulation: Modulation, symbols: int, code_rate: float, tuned: bool = False
+    ) -> None:
         self.modulation, self._words = modulation, round(symbols * modulation.density)
         coded = self._words * modulation.bits
-        self._code = code = Ldpc(int(round(coded * code_rate, 6)) // 8 * 8, coded, tuned=True)
+        self._code = code = Ldpc(int(round(coded * code_rate, 6)) // 8 * 8, coded, tuned=tuned)
         self._shaped = slice(code.punctured, code.punctured + modulation.shaped_bits * self._words)
         self._matcher = (
             _matcher(modulation.weights, self._words) if modulation.shaped_bits else None
