@@ -6,16 +6,13 @@ import numpy as np
 
 from e2ephy.dsp.pulse import check_sps
 from e2ephy.kernels.jit import kernel
-from e2ephy.phy import frame, frontend, tracking
+from e2ephy.phy import fading, frame, frontend
 from e2ephy.phy.detection import detections
-from e2ephy.phy.frontend import Track
-from e2ephy.phy.header import Header
-from e2ephy.phy.lock import Lock, Reception
+from e2ephy.phy.lock import Head, Lock, Reception
+from e2ephy.phy.sounding import REACH
 
-_BEFORE = frontend.REACH_BACK + 2  # symbols that a frame needs before its first
-_AFTER = frontend.REACH_AHEAD + 1
-_STRETCH = 1 + 7e-4  # room for the clock's offset
-_HEAD_SPAN = _BEFORE + len(tracking.HEAD_TILES) * frontend.TILE + _AFTER
+_BEFORE = REACH + frontend.TILE  # symbols that a frame needs before its first
+_HEAD_SPAN = fading.HEAD_SPAN + 2 * frontend.TILE  # and after it, for its head to be read
 _LEVEL_SPAN = 5525  # symbols over which a new signal's level is measured
 _SLIP = 32  # symbols by which samples lost between two frames can bring the second forward
 _SEARCH = 2048  # symbols searched at once
@@ -32,7 +29,7 @@ class Demodulator:
         self._place = float(len(self._samples))  # in `_samples`: the next frame, or where to search
         self._expected = False
         self._lock: Lock | None = None
-        self._head: tuple[Header, Track] | None = None  # of a frame whose end has yet to come
+        self._head: Head | None = None  # of a frame whose end has yet to come
         self.searched = 0
         """Symbols since the last frame."""
 
@@ -40,7 +37,7 @@ class Demodulator:
         """Return the frames that `samples` complete.
 
         A frame is complete once at most `_SEARCH + _LEVEL_SPAN` symbols have followed its start,
-        and a few its end. The idle frames that end every transmission see to that.
+        and the next frame's head its end. The idle frames that end every transmission see to that.
         """
         self._samples = np.concatenate([self._samples, samples], dtype=np.complex64)
         receptions = list(self._advance())
@@ -56,17 +53,18 @@ class Demodulator:
             if len(window) < self._wanted() * sps:
                 return
             if self._head and self._lock:
-                reception, start = self._lock.read(self._planes(self._lock, window), *self._head)
+                start, planes = self._head.start, self._planes(self._lock, window)
+                reception, following = self._lock.read(planes, self._head)
                 reception.idle_symbols = self.searched + start / sps - _BEFORE
-                self._head, self._expected, self.searched = None, reception.intact, 0
+                self._head, self._expected, self.searched = None, following is not None, 0
                 # After a broken frame the next may come early, so the search resumes inside it.
-                ahead = reception.header.format.length if reception.intact else frame.PREAMBLE
-                self._place = first + round((start + ahead * self._lock.period) * 4096) / 4096
+                place = start + frame.PREAMBLE * sps if following is None else following
+                self._place = first + round(place * 4096) / 4096
                 yield reception
                 continue
             if self._expected and self._lock:
                 planes = self._planes(self._lock, window)
-                self._head = self._lock.read_head(planes, self._place - first)
+                self._head = self._lock.read_head(planes, self._place - first, is_next=True)
             else:
                 self._head = self._search(window)
             if not self._head:
@@ -77,15 +75,15 @@ class Demodulator:
     def _wanted(self) -> int:
         """Return how many symbols the next step reads."""
         if self._head:
-            header, track = self._head
-            return int(track.start / self._sps + header.format.body * _STRETCH) + _AFTER
-        return _HEAD_SPAN if self._expected else _BEFORE + _SEARCH + _LEVEL_SPAN
+            length = self._head.header.format.length * (1 + frontend.MAX_CLOCK)
+            return int(self._head.start / self._sps + length) + _HEAD_SPAN
+        return _BEFORE + (_HEAD_SPAN if self._expected else _SEARCH + _LEVEL_SPAN)
 
     def _planes(self, lock: Lock, window: np.ndarray) -> np.ndarray:
         return frontend.split_phases(window, self._sps, lock.offset, lock.scale)
 
-    def _search(self, window: np.ndarray) -> tuple[Header, Track] | None:
-        sps, heads = self._sps, window[: (_SEARCH + _HEAD_SPAN) * self._sps]
+    def _search(self, window: np.ndarray) -> Head | None:
+        sps, heads = self._sps, window[: (_BEFORE + _SEARCH + _HEAD_SPAN) * self._sps]
         searched = window[: (_BEFORE + _SEARCH + frame.PREAMBLE + frontend.REACH_AHEAD) * sps]
         planes = frontend.split_phases(searched, sps, *_level(searched))
         for detection in detections(planes, _BEFORE * sps, _SEARCH):

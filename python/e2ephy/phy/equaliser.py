@@ -57,11 +57,6 @@ def _windows(
 ) -> np.ndarray:
     """Return the matched filter's output at `TAP_TIMES` around each known symbol."""
     matched = frontend.build_filter(Taps.plain(mirror), frequency, len(planes))
-    tiles, halves = frontend.tiles_over(-_BACK, positions[-1] + 1 + _AHEAD), []
-    for half in (0, 0.5):
-        later = Track.steady(track.start + half * track.period, track.period, frequency, track.gain)
-        turn = np.complex64(np.exp(-2j * np.pi * frequency * half))
-        halves.append(turn * frontend.read_tiles(planes, matched, later, tiles))
-    return np.stack(halves, 1).ravel()[
-        2 * (positions + _BACK) + (2 * TAP_TIMES[:, None]).astype(int)
-    ]
+    steady = Track.steady(track.start, track.period, frequency, track.gain)
+    halves = frontend.read_halves(planes, matched, steady, -_BACK, positions[-1] + 1 + _AHEAD)
+    return halves.T.ravel()[2 * (positions + _BACK) + (2 * TAP_TIMES[:, None]).astype(int)]

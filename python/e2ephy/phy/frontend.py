@@ -24,6 +24,8 @@ TAP_TIMES = np.arange(-44, 17) / 2  # symbols: an echo's inverse reaches back fu
 CENTRE_TAP = int(np.flatnonzero(TAP_TIMES == 0)[0])
 REACH_BACK = HALF_SPAN - int(TAP_TIMES[0])
 REACH_AHEAD = HALF_SPAN + int(TAP_TIMES[-1]) + 1
+MAX_CLOCK = 7e-4
+RETUNE = 0.002  # cycles a symbol by which the carrier may leave a filter's centre
 _PHASES_PER_SYMBOL = 256
 
 
@@ -49,6 +51,14 @@ class Filter(NamedTuple):
     first: int  # the first tap's sample, relative to the symbol
     dc: complex
     leak: complex
+
+
+class Timing(NamedTuple):
+    """The sample at which a frame starts, the samples a symbol, and the carrier's offset."""
+
+    start: float
+    period: float
+    frequency: float
 
 
 class Track(NamedTuple):
@@ -177,3 +187,15 @@ def read_tiles(planes: np.ndarray, shape: Filter, track: Track, firsts: np.ndarr
 def tiles_over(first: int, stop: int) -> np.ndarray:
     """Return the tiles that cover the symbols from `first` up to `stop`."""
     return np.arange(first, stop, TILE)
+
+
+def read_halves(
+    planes: np.ndarray, shape: Filter, track: Track, first: int, stop: int
+) -> np.ndarray:
+    """Return (2, symbols): the symbols from `first` on along a steady `track`, and those between."""
+    later = track._replace(
+        start=track.start + track.period / 2, turns=track.turns + track.turns[1] / 2
+    )
+    return np.stack(
+        [read_tiles(planes, shape, each, tiles_over(first, stop)) for each in (track, later)]
+    )

@@ -103,3 +103,9 @@ def read_header(symbols: np.ndarray) -> Header | None:
     shape, run = divmod(run, 1 << RUN_BITS)
     layout = frame.version_2(1 + (shape & 31), shape >> 5 & 3, bool(shape >> 7))
     return Header(run, number, model, kind, False, 0, layout, flags & 1023, flags >> 10 & 7, flag)
+
+
+def read_either_header(symbols: np.ndarray) -> Header | None:
+    """Return the header in the `symbols` after a preamble, alone or with the help of its spare."""
+    first, spare = symbols[: frame.HEADER], symbols[: -frame.HEADER - 1 : -1]
+    return read_header(first) or read_header(first + spare)

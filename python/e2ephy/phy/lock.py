@@ -6,21 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2ephy.phy import frontend, tracking
+from e2ephy.phy import fading, frame, steady
 from e2ephy.phy.detection import Detection
-from e2ephy.phy.equaliser import Equaliser
-from e2ephy.phy.frame import HEADER
-from e2ephy.phy.frontend import Taps, Track
-from e2ephy.phy.header import Header, read_header
+from e2ephy.phy.fading import FadingReader
+from e2ephy.phy.frontend import MAX_CLOCK, Timing, Track
+from e2ephy.phy.gain import STEP
+from e2ephy.phy.header import Header
+from e2ephy.phy.sounding import REACH
+from e2ephy.phy.steady import SteadyReader
 
-_MAX_PASSES = 8
-# Over longer segments than this, the head's rough frequency could slip a cycle; the last frame's
-# is tried first.
-_DENSE_PILOTS = 120
-_MAX_CLOCK = 7e-4
-_RETUNE = 0.002  # cycles a symbol by which the carrier may leave the filter's centre
-_REFIT_EVERY = 256  # frames, once the first few have been fitted
-_WORSE = 1.4  # a rise in noise by this factor means that the channel has changed
+# In the logarithm of the noise. The steady reader is quicker and also mends I/Q faults, so the other
+# must beat it by the first figure. It gets its chance whenever the noise has risen by the second.
+_PREFERENCE, _WORSE = 0.12, 0.3
+_STILL_RAD, _STILL_FREEDOM = 0.05, 3.0  # over a frame: a channel that the steady reader may suit
+_MOST_PATIENCE = 256  # frames between its chances
+_EXCESS_OF_A_CUT = 8.0
+_SOUNDED_RAD = 0.7  # the most that a response should turn between two heads
 
 
 @dataclass
@@ -30,9 +31,11 @@ class Reception:
     Attributes:
         payload: Equalised symbols, at the scale at which they were sent.
         intact: False if the frame's end was not where it belongs, as when samples were lost.
-        n0: The noise variance on the known symbols.
+        n0: The noise variance on the known symbols or, under fading, its geometric mean.
         frequency: The carrier's offset, in cycles a symbol.
         clock_ppm: How much faster the receiver's sample clock runs than the transmitter's.
+        noise: Under fading, the noise variance of each symbol of the payload.
+        pilots, units: The sparsest of `PILOT_PATTERNS`, and the longest frame, that suit the channel.
         idle_symbols: For how long the receiver searched before it found this frame.
     """
 
@@ -42,6 +45,9 @@ class Reception:
     n0: float
     frequency: float
     clock_ppm: float
+    noise: np.ndarray | None = None
+    pilots: int = 0
+    units: int = frame.MOST_UNITS
     idle_symbols: float = 0.0
 
     @property
@@ -50,15 +56,17 @@ class Reception:
         return -10 * math.log10(self.n0)
 
 
-class _Reading(NamedTuple):
-    track: Track
-    body: np.ndarray
-    n0: float
-    intact: bool
+class Head(NamedTuple):
+    """A frame that has been found, and what either reader has made of it so far."""
+
+    header: Header
+    start: float
+    track: Track | None = None
+    sounded: fading.Head | None = None
 
 
 class Lock:
-    """The frequency, clock, level and equaliser that carry over from one frame to the next.
+    """Reads each frame with whichever of two readers does better on this channel.
 
     Args:
         offset, scale: What `frontend.split_phases` is to be given for this signal.
@@ -66,73 +74,98 @@ class Lock:
 
     def __init__(self, detection: Detection, sps: int, offset: complex, scale: float) -> None:
         self.offset, self.scale, self.swapped = offset, scale, detection.swapped
-        self.frequency, self.period = detection.frequency, float(sps)
-        self._sps, self._gain, self._frames, self._fitted_n0 = sps, 1.0, 0, math.inf
-        self._equaliser = Equaliser(detection.swapped)
-        self._use(Taps.plain(detection.swapped))
+        self.frequency, self._period, self._sps = detection.frequency, float(sps), sps
+        self._steady = SteadyReader(sps, detection.swapped, detection.frequency)
+        self._fading = FadingReader(sps, detection.swapped)
+        self._is_fading, self._following = False, None
+        self._settled = -math.inf  # the steady reader's log noise when it last won
+        self._patience = self._waited = 4
 
-    def _use(self, taps: Taps) -> None:
-        self._taps, self._tuned = taps, self.frequency
-        self._filter = frontend.build_filter(taps, self.frequency, self._sps)
+    def read_head(self, planes: np.ndarray, start: float, is_next: bool = False) -> Head | None:
+        """Return the frame near sample `start`, which `is_next` if the last one ended there."""
+        timing, sounded = Timing(start, self._period, self.frequency), self._following
+        self._following = None
+        if not self._is_fading and (found := self._steady.read_head(planes, timing)):
+            return Head(found[0], start, found[1])
+        if sounded := (is_next and sounded) or self._fading.read_head(planes, timing):
+            return Head(sounded.header, start, None, sounded)
+        return None
 
-    def read_head(self, planes: np.ndarray, start: float) -> tuple[Header, Track] | None:
-        """Return the header of the frame near sample `start` and a first track, or None."""
-        track = Track.steady(start, self.period, self.frequency, self._gain)
-        head = frontend.read_tiles(planes, self._filter, track, tracking.HEAD_TILES)
-        symbols, track = tracking.lock_head(head, track)
-        first, spare = symbols[:HEADER], symbols[: -HEADER - 1 : -1]
-        header = read_header(first) or read_header(first + spare)
-        return header and (header, track)
+    def read(self, planes: np.ndarray, head: Head) -> tuple[Reception, float | None]:
+        """Return the frame, and the sample at which the next one starts, if that is known."""
+        header, timing = head.header, Timing(head.start, self._period, self.frequency)
+        first = head.track and self._steady.read(planes, header, head.track, timing)
+        if first and first.log_noise < self._settled + _WORSE:
+            self._settled += 0.1 * min(first.log_noise - self._settled, 0)
+            return self._use_steady(header, first)
+        if head.sounded and self._settled == -math.inf and not self._is_fading:
+            timing = timing._replace(frequency=timing.frequency + head.sounded.frequency)
+        elif first and first.intact:
+            timing = first.timing
+        sounded = head.sounded if self._is_fading else None
+        second = self._fading.read(planes, timing, header, sounded)
+        log_noise = float(np.log(second.gains.noise).mean())
+        if not first and self._is_worth_a_try(second):
+            first = self._try_steady(planes, second)
+        if first and not log_noise < first.log_noise - _PREFERENCE:
+            self._is_fading, self._settled = False, first.log_noise if first.intact else -math.inf
+            return self._use_steady(header, first)
+        self._is_fading = True
+        return self._use_fading(second, timing, math.exp(log_noise))
 
-    def read(self, planes: np.ndarray, header: Header, track: Track) -> tuple[Reception, float]:
-        """Return the frame that `read_head` found, and the sample at which it starts."""
-        start, reading = track.start, None
-        if self._frames and header.format.segment > _DENSE_PILOTS:
-            steady = Track.steady(start, self.period, self.frequency, track.gain)
-            reading = self._follow(planes, steady, header)
-        if not (reading and reading.intact):
-            reading = self._follow(planes, track, header)
-        track, body, n0, intact = (
-            self._adapt(planes, reading, header) if reading.intact else reading
-        )
+    def _is_worth_a_try(self, reading: fading.Reading) -> bool:
+        """Return whether the channel has stood still for long enough, which is ever longer."""
+        layout = reading.head.header.format
+        moves = reading.doppler * layout.length > _STILL_RAD
+        self._waited += not moves and reading.gains.freedom < _STILL_FREEDOM
+        if self._waited < self._patience:
+            return False
+        self._waited, self._patience = 0, min(2 * self._patience, _MOST_PATIENCE)
+        return True
+
+    def _try_steady(self, planes: np.ndarray, reading: fading.Reading) -> steady.Reading | None:
+        """Give the steady reader a fresh start, on the strongest path."""
+        start, period, frequency = reading.timing
+        peak = abs(reading.head.sounding.taps.T).argmax() / 2 - REACH
+        timing = Timing(start + peak * period, period, frequency)
+        self._steady = SteadyReader(self._sps, self.swapped, frequency)
+        found = self._steady.read_head(planes, timing)
+        return self._steady.read(planes, *found, timing) if found else None
+
+    def _reception(self, header: Header, body: np.ndarray, intact: bool, n0: float) -> Reception:
+        n0, clock_ppm = n0 + 1e-9 if n0 < 1e9 else 1e9, (self._period / self._sps - 1) * 1e6
+        payload = header.format.payload_of(body).ravel()
+        return Reception(header, payload, intact, n0, float(self.frequency), clock_ppm)
+
+    def _use_steady(
+        self, header: Header, reading: steady.Reading
+    ) -> tuple[Reception, float | None]:
+        following = None
+        if reading.intact:
+            start, self._period, self.frequency = reading.timing
+            following = start + header.format.length * self._period
+        return self._reception(header, reading.body, reading.intact, reading.n0), following
+
+    def _use_fading(
+        self, reading: fading.Reading, before: Timing, n0: float
+    ) -> tuple[Reception, float | None]:
+        header, gains, start = reading.head.header, reading.gains, None
+        layout, intact = header.format, bool(reading.following)
         if intact:
-            start, self.period, self._gain = track.start, track.period, track.gain
-        payload, n0 = header.format.payload_of(body).ravel(), n0 + 1e-9 if n0 < 1e9 else 1e9
-        clock_ppm = (self.period / self._sps - 1) * 1e6
-        return Reception(header, payload, intact, n0, float(self.frequency), clock_ppm), start
-
-    def _adapt(self, planes: np.ndarray, reading: _Reading, header: Header) -> _Reading:
-        """Follow the carrier and, if it is due, fit the equaliser and read the frame again."""
-        times, turns = reading.track.times, reading.track.turns
-        self.frequency = (turns[-1] - turns[0]) / (times[-1] - times[0])
-        frames = self._frames = 0 if reading.n0 > _WORSE * self._fitted_n0 else self._frames
-        if frames & (frames - 1) == 0 or frames % _REFIT_EVERY == 0:
-            # A first fit rests on a track from unequalised symbols, so it is made again.
-            for _ in range(1 if frames else 3):
-                if not frames:
-                    self._equaliser.forget()
-                self._use(self._equaliser.fit(planes, reading.track, self.frequency, header))
-                before, reading = reading, self._follow(planes, reading.track, header)
-                if reading.n0 > 0.8 * before.n0:
-                    break
-            self._fitted_n0 = max(reading.n0, 1e-5)
-        elif abs(self.frequency - self._tuned) > _RETUNE:
-            self._use(self._taps)
-        self._frames += 1
-        return reading
-
-    def _follow(self, planes: np.ndarray, track: Track, header: Header) -> _Reading:
-        """Settle `track` on the known symbols, and read the frame along it."""
-        enough = max(0.015, 0.25 * math.sqrt(min(self._fitted_n0, 1))) if self._frames else 0.005
-        start, layout, known = track.start, header.format, header.known_symbols()
-        runs = tracking.runs_of(layout)
-        for _ in range(_MAX_PASSES):
-            seen = frontend.read_tiles(planes, self._filter, track, runs.tiles)[runs.in_tiles]
-            track, moved = tracking.refine(seen, known, runs.edges, runs.times, track)
-            if not moved > enough:
-                break
-        body = frontend.read_tiles(planes, self._filter, track, frontend.tiles_over(0, layout.body))
-        n0, intact = tracking.inspect(body, known, layout.known_positions, layout.head)
-        near = abs(track.start - start) < 2 * self._sps
-        in_time = abs(track.period / self._sps - 1) < _MAX_CLOCK
-        return _Reading(track, body, n0, intact and near and in_time)
+            timing, self._following = self._fading.accept(reading, before)
+            start, period, self.frequency = timing
+            limit = MAX_CLOCK * self._sps
+            self._period = min(max(period, self._sps - limit), self._sps + limit)
+        reception = self._reception(
+            header, reading.body, intact and gains.excess < _EXCESS_OF_A_CUT, n0
+        )
+        noise = np.nan_to_num(gains.noise, nan=1e6).clip(1e-9, 1e6).astype(np.float32).repeat(STEP)
+        reception.noise = layout.payload_of(noise).ravel()
+        # About five bursts should share each of the gain's degrees of freedom.
+        longest = (
+            layout.payload / (5 * gains.freedom) if gains.freedom > _STILL_FREEDOM else math.inf
+        )
+        denser = [segment > longest for segment, _ in frame.PILOT_PATTERNS[:-1]]
+        units = _SOUNDED_RAD / (reading.doppler * frame.UNIT + 1e-9)
+        reception.pilots, reception.units = sum(denser), int(min(max(units, 3), frame.MOST_UNITS))
+        return reception, start

@@ -185,8 +185,8 @@ def refine(
 @kernel
 def inspect(
     body: np.ndarray, known: np.ndarray, positions: np.ndarray, size: int
-) -> tuple[float, bool]:
-    """Return the noise variance in a head of `size`, and whether all pilots are as clean."""
+) -> tuple[float, float, bool]:
+    """Return the noise variance in a head of `size` and in the pilots, and whether all are as clean."""
     head = pilots = last = 0.0
     for k in range(len(known)):
         error = body[positions[k]] - known[k]
@@ -198,4 +198,6 @@ def inspect(
         else:
             last += min(square, 4.0) / frame.LAST_BURST  # one impulse is not a broken frame
     ends_well = last < min(0.1 + 5 * head, 0.4 + 2.5 * head)
-    return head, head < 2 and pilots < 0.03 + 3 * head and ends_well
+    count = len(known) - size
+    mean = (pilots * (count - frame.LAST_BURST) + last * frame.LAST_BURST) / count
+    return head, mean if mean < 9 else 9.0, head < 2 and pilots < 0.03 + 3 * head and ends_well
