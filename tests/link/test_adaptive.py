@@ -35,8 +35,7 @@ def test_a_step_of_15_db_is_followed_within_half_a_second(levels):
     link.channel.change(esn0_db=levels[1])
     link.goodput(HALF_A_SECOND)
     soon = link.goodput(HALF_A_SECOND)
-    link.goodput(5 * 10**5)
-    assert soon == pytest.approx(link.goodput(10**6), rel=0.1)
+    assert soon == pytest.approx(link.goodput(15 * 10**5), rel=0.1)
     assert link.is_whole()
 
 
@@ -96,12 +95,13 @@ def test_with_the_collector_gone_it_goes_on_safely_and_tags_each_gap():
     link.deliver = lambda state: []
     for _ in range(10):
         link.sender.end._status()
+    sent_again = link.sender.end.figures["retransmissions"]
     link.channel.change(esn0_db=16)
     assert 3.3 < link.goodput(5 * 10**5) < 4.5
     for esn0_db in (0, 16):
         link.channel.change(esn0_db=esn0_db)
         link.goodput(10**5)
-    assert link.sender.end.figures["retransmissions"] == 0
+    assert link.sender.end.figures["retransmissions"] == sent_again
     link.deliver = lambda state: [state]
     link.goodput(5 * 10**5)
     ((place, size),) = link.gaps

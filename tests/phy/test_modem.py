@@ -37,6 +37,9 @@ headers = st.builds(
     st.booleans(),
     st.integers(0, 8191),
     st.just(frame.VERSION_1),
+    rate=st.just(0),
+    drive=st.just(0),
+    adaptive=st.just(False),
 )
 
 
@@ -258,4 +261,4 @@ def test_a_stretch_of_any_value_neither_hangs_the_receiver_nor_passes_for_data(p
     assert received.endswith(data[3 * CAPACITY :]) and all(
         received[i : i + CAPACITY] in data for i in range(0, len(received), CAPACITY)
     )
-    assert np.isfinite(list(figures.values())).all()
+    assert np.isfinite([value for value in figures.values() if value is not None]).all()

@@ -6,7 +6,7 @@ whatever is neither held nor on its way. So any report may be lost or repeated.
 
 from bisect import bisect_left, insort
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from e2ephy.link.chunks import LENGTH_BYTES, OFFSET_MODULUS, Chunk, Stream, unwrap
 from e2ephy.link.delivery import Piece
@@ -77,16 +77,18 @@ class SendWindow:
             data = bytes(self._log[start - self._floor : stop - self._floor])
             yield Chunk(self.stream, start, start - self._floor, data, resent, later[0] - start)
 
-    def acknowledge(self, held: Sequence[Range], last_frame: int) -> None:
+    def acknowledge(
+        self, held: Sequence[Range], last_frame: int, busy: Container[int] = ()
+    ) -> None:
         """Take the receiver's word that it has the ranges `held`, as of frame `last_frame`.
 
-        The first range stands for everything before its end.
+        The first range stands for everything before its end. The frames in `busy` may yet decode.
         """
         ranges = [(unwrap(a, self._floor), unwrap(b, self._floor)) for a, b in held]
         if ranges:
             self._release(ranges[0][1])
-        while self._flying and self._flying[0][0] <= last_frame:
-            self._flying.popleft()
+        flying = (each for each in self._flying if each[0] > last_frame or each[0] in busy)
+        self._flying = deque(flying, _MOST_CHUNKS)
         self._missing, place = deque(), self._floor
         for start, stop in sorted(
             [*ranges, *(each for _, each in self._flying), (self._sent,) * 2]

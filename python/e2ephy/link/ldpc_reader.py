@@ -1,20 +1,32 @@
 """Decodes LDPC frames, puts their data in order, and keeps what the transmitter is to be told."""
 
 from collections import deque
+from typing import NamedTuple
+
+import numpy as np
 
 from e2ephy.link.arq import ReceiveWindow
 from e2ephy.link.chunks import Stream, read_chunks
 from e2ephy.link.delivery import Delivery
+from e2ephy.link.harq import MOST_BLOCKS, Parity
 from e2ephy.phy.calibration import Calibration
-from e2ephy.phy.header import CODE_RATES, Header
+from e2ephy.phy.frame import UNIT
+from e2ephy.phy.header import CODE_RATES, NUMBER_MODULUS, Header
 from e2ephy.phy.lock import Reception
-from e2ephy.phy.mcs import mcs_of
-from e2ephy.phy.modulation import Modulation, Qam
+from e2ephy.phy.mcs import Mcs, mcs_of
+from e2ephy.phy.modulation import Modulation, Qam, qam_family
 from e2ephy.transport.messages import MAX_REPORTS, Feedback, FrameReport
 
 _MEASURE_EVERY = 8  # frames, on a link that takes no reports
 _MOST_CALIBRATIONS = 64
 _MOST_FAILURES = 12  # in a row, after which the calibrations may be to blame
+
+
+class _Failed(NamedTuple):
+    header: Header
+    mcs: Mcs
+    llr: np.ndarray  # with those of any further parity
+    length: int  # without them
 
 
 class LdpcReader:
@@ -24,6 +36,7 @@ class LdpcReader:
         self._windows = ReceiveWindow(), ReceiveWindow()
         self._reports: deque[FrameReport] = deque(maxlen=MAX_REPORTS)
         self._calibrations: dict[tuple[int, int], Calibration] = {}  # by model, or 0, and drive
+        self._failed: dict[int, _Failed] = {}  # by frame
         self._failures = 0
 
     def feedback(self, last: Header, silent_symbols: int) -> Feedback:
@@ -34,6 +47,7 @@ class LdpcReader:
             silent_symbols=silent_symbols,
             held=(self._windows[0].ranges(), self._windows[1].ranges()),
             reports=list(self._reports),
+            kept=list(self._failed),
         )
 
     def close(self, delivery: Delivery) -> None:
@@ -43,12 +57,16 @@ class LdpcReader:
 
     def read(self, reception: Reception, modulation: Modulation, delivery: Delivery) -> None:
         """Fill in `delivery` with what one frame lets through."""
-        header, y, n0 = reception.header, reception.payload, reception.n0
+        header, y, n0 = reception.header, reception.payload, reception.each_n0
         mcs = mcs_of(modulation, header.format.payload, CODE_RATES[header.rate], header.adaptive)
         key = 0 if isinstance(modulation, Qam) else modulation.id, header.drive
         llr = self._nearest_calibration(key).llr(modulation, y, n0)
         data, bits = mcs.unpack(header, llr)
         delivery.soft_bits, delivery.good = llr.ravel(), data is not None
+        if data is None and header.adaptive and header.kind.is_data:
+            self._failed[header.number] = _Failed(header, mcs, llr.ravel(), llr.size)
+            if len(self._failed) > MOST_BLOCKS:
+                del self._failed[next(iter(self._failed))]
         self._failures = 0 if delivery.good else self._failures + 1
         if self._failures == _MOST_FAILURES:
             self._calibrations = {}
@@ -67,9 +85,38 @@ class LdpcReader:
             delivery.gmi_bits = modulation.gmi_bits(llr, planes)
             if len(self._calibrations) > _MOST_CALIBRATIONS:
                 del self._calibrations[next(iter(self._calibrations))]
-        if header.adaptive:
-            facts = {"snr_db": reception.snr_db, "gmi_bits": delivery.gmi_bits}
-            self._reports.append(FrameReport(frame=header.number, good=delivery.good, **facts))
+        self._deliver(reception, data, delivery)
+
+    def combine(self, reception: Reception, delivery: Delivery) -> None:
+        """Add a frame of further parity to the frame that failed, and decode that again."""
+        header, data, parity = reception.header, None, Parity.unpacked(reception.header.model)
+        if not (qam := qam_family().get((parity.rail_bits, 0))):
+            return
+        calibration = self._nearest_calibration((0, header.drive))
+        llr = calibration.llr(qam, reception.payload, reception.each_n0)
+        number = (header.number - parity.back) % NUMBER_MODULUS
+        if failed := self._failed.pop(number, None):
+            start = failed.length + parity.start * UNIT
+            lost = np.zeros(max(start - len(failed.llr), 0), np.float32)
+            failed = failed._replace(llr=np.concatenate([failed.llr[:start], lost, llr.ravel()]))
+            if (data := failed.mcs.unpack(failed.header, failed.llr)[0]) is None:
+                self._failed[number] = failed
+        delivery.good, delivery.resent = data is not None, True
+        delivery.gmi_bits = qam.blind_gmi_bits(llr)
+        self._deliver(reception, data, delivery)
+
+    def _deliver(self, reception: Reception, data: bytes | None, delivery: Delivery) -> None:
+        if reception.header.adaptive:
+            self._reports.append(
+                FrameReport(
+                    frame=reception.header.number,
+                    snr_db=reception.snr_db,
+                    gmi_bits=delivery.gmi_bits or 0.0,
+                    good=delivery.good,
+                    pilots=reception.pilots,
+                    units=reception.units,
+                )
+            )
         for chunk in read_chunks(data or b""):
             delivery.resent |= chunk.resent
             delivery.add(chunk.stream, self._windows[chunk.stream].add(chunk))

@@ -12,9 +12,10 @@ from e2ephy.link.arq import SendWindow
 from e2ephy.link.auto import is_auto
 from e2ephy.link.chunks import Stream, unwrap
 from e2ephy.link.ends import SendingEnd
-from e2ephy.link.modes import FIXED_PILOTS, FULL_UNITS, HIGHEST_RATE, LOWEST_RATE, Mode, rate_index
+from e2ephy.link.harq import Harq
+from e2ephy.link.modes import FIXED_PILOTS, HIGHEST_RATE, LOWEST_RATE, Choice, Mode, rate_index
 from e2ephy.link.pdus import PduQueue
-from e2ephy.link.rate_control import Choice, RateControl
+from e2ephy.link.rate_control import RateControl
 from e2ephy.model.model import Model
 from e2ephy.phy import frame
 from e2ephy.phy.header import CODE_RATES, NUMBER_MODULUS, PROBE_MODEL, Header, Kind
@@ -57,7 +58,7 @@ class LdpcSender:
             SendWindow(Stream.BYTES),
             SendWindow(Stream.PDUS),
         )
-        self._control = RateControl()
+        self._control, self._harq = RateControl(), Harq()
         self._model: Model | None = None
         self._modulation: Modulation = self._control.best.modulation
         self._learned: list[Modulation] = []  # the latest first
@@ -80,6 +81,8 @@ class LdpcSender:
     def pack(self, number: int, stream: np.ndarray) -> tuple[Header, np.ndarray, int]:
         """Return frame `number`'s header and payload, and how many bytes of `stream` it took."""
         self._advance(number)
+        if self._harq.waiting and (parity := self._parity(number)):
+            return *parity, 0
         while self._pdus and self._packets.room and self._packets.waiting < MAX_K // 8:
             self._packets.write(self._pdus.pop())
         offered = min(len(stream), self._bytes.room)
@@ -95,16 +98,34 @@ class LdpcSender:
         layout = frame.version_2(units, mode.pilots, choice.spare_header)
         header = self._header(number, mode.modulation.id, kind, layout)
         header = header._replace(rate=rate, drive=mode.drive)
+        bits = mcs.information(header, data)
         if self._is_supervised:
             self._control.sent(self._number, choice, units)
+            if wanted and choice.gmi_bits:
+                needed = mode.needed_gmi_bits(CODE_RATES[rate])
+                self._harq.open(self._number, mcs, bits, layout.payload, needed)
         else:
+            self._harq = Harq()
             for window in self._windows:
                 window.give_up()
         if not choice.is_trial:
             self._end.mode = header.describe_mode(mode.modulation.name)
             self._end.figures["mode_goodput"] = self._control.goodput
             self._end.figures["mode_model"] = mode.modulation.id
-        return header, mcs.pack(header, data), taken
+        return header, mode.modulation.symbols(mcs.planes(bits)), taken
+
+    def _parity(self, number: int) -> tuple[Header, np.ndarray] | None:
+        """Return a frame of further parity for one that failed, unless it is too late for all."""
+        choice = self._choose(is_full=True)
+        if not (found := self._harq.parity(self._number, choice.gmi_bits, choice.units)):
+            return None
+        parity, qam, symbols = found
+        mode, units = choice.mode._replace(modulation=qam), len(symbols) // frame.UNIT
+        self._control.sent(self._number, Choice(mode, 0, choice.spare_header), units)
+        self._end.count("retransmissions")
+        layout = frame.version_2(units, mode.pilots, choice.spare_header)
+        header = self._header(number, parity.packed(), Kind.PARITY, layout)
+        return header._replace(drive=mode.drive), symbols
 
     @property
     def _is_supervised(self) -> bool:
@@ -141,11 +162,13 @@ class LdpcSender:
             return  # it is from the future, or was overtaken
         self._heard, self._unheard = last, 0
         self._control.learned = [each for each in self._learned if each.id in receiver.holds]
-        for report in feedback.reports:
-            number = unwrap(report.frame, self._number, NUMBER_MODULUS)
+        reports = {unwrap(r.frame, self._number, NUMBER_MODULUS): r for r in feedback.reports}
+        for number, report in reports.items():
             self._control.hear(number, report)
+        kept = {unwrap(number, self._number, NUMBER_MODULUS) for number in feedback.kept}
+        self._harq.hear(reports, last, kept)
         for window, held in zip(self._windows, feedback.held, strict=True):
-            window.acknowledge(held, last)
+            window.acknowledge(held, last, self._harq.busy)
         if feedback.silent_symbols > _OUTAGE_SYMBOLS:
             self._control.lose_track()
 
@@ -171,11 +194,12 @@ class LdpcSender:
                 mcs_of(modulation, units * frame.UNIT, CODE_RATES[rate], not self._code_rate),
             )
 
-        full = plan(self._choose(is_full=True), FULL_UNITS)
+        choice = self._choose(is_full=True)
+        full = plan(choice, choice.units)
         if 2 * wanted > full[3].capacity:
             return full
         choice, units = self._choose(is_full=False), _SHORTEST_UNITS
-        while (short := plan(choice, units))[3].capacity < wanted and units < FULL_UNITS:
+        while (short := plan(choice, units))[3].capacity < wanted and units < choice.units:
             units += _SHORTEST_UNITS
         return short
 

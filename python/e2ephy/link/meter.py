@@ -38,9 +38,8 @@ class Meter:
         ):
             end.count(figure, amount)
         # The QAM that an adaptive link moves between is no swap of its model.
-        if header.kind != Kind.PROBE and not (
-            header.adaptive and header.model in known_modulations()
-        ):
+        is_own_choice = header.kind == Kind.PARITY or header.model in known_modulations()
+        if header.kind != Kind.PROBE and not (header.adaptive and is_own_choice):
             end.count("swaps", self._model != header.model and bool(self._model or header.adaptive))
             self._model = header.model
         if name and (header.kind.is_data or not end.mode):

@@ -134,6 +134,9 @@ class Receiver:
         if header.kind == Kind.PROBE:
             if reception.intact and header.format.payload == VERSION_1.payload:
                 self.end.report_probe(header.run, header.number, reception.payload)
+        elif header.format.version == 2 and header.kind == Kind.PARITY:
+            with suppress(E2EError):
+                self._ldpc.combine(reception, delivery)
         elif header.format.version == 2:
             modulation = known_modulations().get(header.model)
             if not modulation and (model := self.end.model(header.model)):

@@ -57,6 +57,13 @@ class Mode(NamedTuple):
         share = 1 - (modulation.entropy_bits - gmi_bits / modulation.density) / modulation.bits
         return min(share - float(np.interp(share, *_CODE_GAPS)), HIGHEST_RATE)
 
+    def needed_gmi_bits(self, code_rate: float) -> float:
+        """Undo `code_rate`."""
+        shares, gaps = _CODE_GAPS
+        share = code_rate + float(np.interp(code_rate, np.subtract(shares, gaps), gaps))
+        modulation = self.modulation
+        return modulation.density * (modulation.entropy_bits - modulation.bits * (1 - share))
+
     def goodput(self, gmi_bits: float) -> float:
         """Return the bits that full frames deliver for each symbol period, or 0 if none decode."""
         modulation, rate = self.modulation, self.code_rate(gmi_bits)
@@ -79,6 +86,21 @@ class Mode(NamedTuple):
                     size = qam.bits + bits, SHAPINGS[min(max(shaping, 0), len(SHAPINGS) - 1)]
                     if (other := qam_family().get(size, qam)) is not qam:
                         yield self._replace(modulation=other)
+
+
+class Choice(NamedTuple):
+    """A mode and code rate for one frame, and the forecast that they rest on, if there is one."""
+
+    mode: Mode
+    code_rate: float
+    spare_header: bool
+    gmi_bits: float = 0.0
+    margin_bits: float = 0.0
+    snr_db: float = 0.0
+    is_guess: bool = True
+    is_trial: bool = False
+    is_fading: bool = False
+    units: int = FULL_UNITS
 
 
 def rate_index(mode: Mode, code_rate: float) -> int:

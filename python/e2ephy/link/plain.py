@@ -10,6 +10,7 @@ from e2ephy.model.model import Model
 from e2ephy.phy.frame import VERSION_1
 from e2ephy.phy.header import PROBE_MODEL, Header, Kind
 from e2ephy.phy.lock import Reception
+from e2ephy.phy.modulation import llr_by_level
 from e2ephy.phy.payload import Layout
 
 
@@ -66,7 +67,8 @@ class PlainReader:
             layout = _layout(model, header.coded)
             words = reception.payload.reshape(-1, model.length)
             if soft or header.coded:
-                bits = layout.soft_bits(header, model.llr(words, reception.n0))
+                llr = llr_by_level(model.decoder_at, words, reception.each_n0)
+                bits = layout.soft_bits(header, llr)
                 delivery.soft_bits = bits if header.coded else bits[: 8 * header.size]
             if header.coded:
                 data = layout.unpack_soft(header, bits)

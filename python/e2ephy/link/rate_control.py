@@ -2,48 +2,32 @@
 
 A frame that decodes gives its exact GMI, which foretells the code rate that the next can have. Now
 and then a frame tries a neighbouring mode, so that the drive level, the shaping and the pilots suit
-a channel that is not white noise. When the SNR jumps, all that is dropped for a table.
+a channel that is not white noise. When the SNR jumps, all that is dropped for a table; and
+when it keeps jumping, `FadingControl` takes over.
 """
 
 import math
 from collections import deque
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
-from e2ephy.link.modes import FULL_UNITS, LOWEST_RATE, Mode, best_qam
+from e2ephy.link.fading_control import FadingControl
+from e2ephy.link.margin import Margin
+from e2ephy.link.modes import FULL_UNITS, LOWEST_RATE, Choice, Mode, best_qam
 from e2ephy.phy.header import DRIVES_DB
 from e2ephy.phy.modulation import Modulation, Qam
 from e2ephy.transport.messages import FrameReport
 
 # All in bits a symbol, and chosen on white noise, steps of SNR and a compressing amplifier.
-_MARGINS = np.geomspace(0.01, 6, 80)
-_WATERFALL = 0.008  # the spread of the GMI at which a full frame just decodes
 _MOVED = 0.2  # a change in the best mode's GMI that outdates what the others measured
 _HOPELESS = 0.4  # a neighbour that the table puts this far behind is not tried
 
 _JUMP_DB = 1.5  # six standard errors of the SNR that one frame's head gives
 _SAFE_DB = 6.0  # given up when the reports stop for good
 _SPARE_HEADER_DB = 1.8  # below this, a single header is lost more often than the spare one costs
-_MEMORY, _ERRORS, _REVISIT, _MOST_FLYING = 6, 200, 24, 1000  # frames
-
-
-class _Margin:
-    """The outer loop: the margin that would have delivered most, over recent forecasts' errors.
-
-    A few errors of about `spread` bits are assumed at first.
-    """
-
-    def __init__(self, spread: float) -> None:
-        self._errors = deque([-spread, 0.0, 0.0, spread] * 3, _ERRORS)
-        self.add(0.0, 4.0)
-
-    def add(self, error: float, gmi_bits: float) -> None:
-        self._errors.append(error)
-        decoded = ndtr((np.array(self._errors)[:, None] + _MARGINS) / _WATERFALL).mean(0)
-        self.bits = float(_MARGINS[(decoded * (gmi_bits - _MARGINS)).argmax()])
+_FADING_JUMPS, _FADING_FRAMES = 3, 16  # so many jumps in so many frames are fading
+_MEMORY, _REVISIT, _MOST_FLYING = 6, 24, 1000  # frames
 
 
 @dataclass
@@ -51,19 +35,6 @@ class _Estimate:
     gmi_bits: float
     weight: float = 0.0  # in full frames
     frame: int = 0  # when it was last measured
-
-
-class Choice(NamedTuple):
-    """A mode and code rate for one frame, and the forecast that they rest on, if there is one."""
-
-    mode: Mode
-    code_rate: float
-    spare_header: bool
-    gmi_bits: float = 0.0
-    margin_bits: float = 0.0
-    snr_db: float = 0.0
-    is_guess: bool = True
-    is_trial: bool = False
 
 
 class RateControl:
@@ -80,13 +51,18 @@ class RateControl:
         self._snr_db: float | None = None  # of the head, at the drive of `best`
         self._estimates: dict[Mode, _Estimate] = {}
         self._anchor_bits: float | None = None
-        self._flying: dict[int, tuple[Choice, float]] = {}
-        self._margin, self._guess_margin = _Margin(0.015), _Margin(0.12)
+        self._flying: dict[int, tuple[Choice, float, np.ndarray]] = {}
+        self._margin, self._guess_margin = Margin(0.015, 0.5), Margin(0.12, 0.5)
+        self._fading, self.is_fading = FadingControl(), False
+        self._jumps: deque[bool] = deque(maxlen=2 * _FADING_FRAMES)
+        self._recent: deque[FrameReport] = deque(maxlen=_MEMORY)
         self._failures = self._frame = self._tried = 0
 
     @property
     def goodput(self) -> float | None:
         """The bits a symbol that `best` would deliver with no margin, if it has been measured."""
+        if self.is_fading:
+            return self._fading.goodput(self._qam, self.learned)
         estimate = self._estimates.get(self.best)
         return self.best.goodput(estimate.gmi_bits) if estimate else None
 
@@ -106,6 +82,16 @@ class RateControl:
         """Return the choice for the next frame, which may be shorter than a full one."""
         if self._snr_db is None:
             return self.blind()
+        pilots = int(np.median([report.pilots for report in self._recent]) + 0.5)
+        units = min(int(np.median([report.units for report in self._recent])), FULL_UNITS)
+        if not self.is_fading:
+            return self._steady_choice(self._snr_db, is_full)._replace(units=units)
+        choice = self._fading.choose(self._qam._replace(pilots=pilots), self.learned, is_full)
+        return choice._replace(
+            units=units, spare_header=choice.snr_db < _SPARE_HEADER_DB + _SAFE_DB
+        )
+
+    def _steady_choice(self, snr_db: float, is_full: bool) -> Choice:
         trial = self._trial()
         mode = trial or self.best
         forecast, is_guess = self._forecast(mode), mode not in self._estimates
@@ -117,12 +103,13 @@ class RateControl:
             mode = mode._replace(modulation=best_qam(safe_db))
             forecast = mode.awgn_gmi_bits(expected_db)
             margin, is_guess = forecast - mode.awgn_gmi_bits(safe_db), True
-        rate, spare = mode.code_rate(forecast - margin), self._snr_db < _SPARE_HEADER_DB
-        return Choice(mode, rate, spare, forecast, margin, self._snr_db, is_guess, bool(trial))
+        rate, spare = mode.code_rate(forecast - margin), snr_db < _SPARE_HEADER_DB
+        return Choice(mode, rate, spare, forecast, margin, snr_db, is_guess, bool(trial))
 
     def sent(self, number: int, choice: Choice, units: int) -> None:
         """Note that frame `number` went out with `choice`."""
-        self._flying[number], self._frame = (choice, units / FULL_UNITS), self._frame + 1
+        self._flying[number] = choice, units / FULL_UNITS, self._fading.clues()
+        self._frame += 1
         if choice.is_trial:
             self._tried = self._frame
         if len(self._flying) > _MOST_FLYING:
@@ -134,19 +121,33 @@ class RateControl:
             return
         while (oldest := next(iter(self._flying))) != number:
             del self._flying[oldest]
-        choice, weight = self._flying.pop(oldest)
+        choice, weight, clues = self._flying.pop(oldest)
         gmi_bits, snr_db = report.gmi_bits, report.snr_db
-        if not choice.is_trial:
-            self._failures = 0 if report.good else self._failures + 1
-        if (
-            not report.good
-        ):  # whatever its LLRs claim, it lay below its need: further at each failure
-            below = 0.02 * 2 ** min(self._failures + 2 * choice.is_guess, 6)
-            gmi_bits = min(gmi_bits, choice.gmi_bits - choice.margin_bits - below)
-        if choice.gmi_bits and weight > 0.5 and not choice.is_trial:
+        needed = choice.gmi_bits - choice.margin_bits
+        self._recent.append(report)
+        if choice.gmi_bits and not choice.is_trial:
+            self._failures = (
+                self._failures + 1 if not report.good and gmi_bits > needed - _MOVED else 0
+            )
+        if choice.gmi_bits and not report.good:
+            # Whatever its LLRs claim, it lay below its need: further, each time that they mislead.
+            below = 0.02 * 2 ** min(
+                self._failures + 2 * (choice.is_guess and not choice.is_fading), 6
+            )
+            gmi_bits = min(gmi_bits, needed - below)
+        self._fading.hear(
+            choice,
+            clues,
+            snr_db - DRIVES_DB[choice.mode.drive] + DRIVES_DB[self._qam.drive],
+            gmi_bits,
+            weight,
+        )
+        if choice.gmi_bits and weight > 0.5 and not (choice.is_trial or choice.is_fading):
             margin = self._guess_margin if choice.is_guess else self._margin
             margin.add(gmi_bits - choice.gmi_bits, choice.gmi_bits)
-        jumped = self._follow_snr(choice.mode, snr_db)
+        self._jumps.append(jumped := self._follow_snr(choice.mode, snr_db))
+        lately = sum(list(self._jumps)[-_FADING_FRAMES:])
+        self.is_fading = any(self._jumps) if self.is_fading else lately >= _FADING_JUMPS
         if choice.gmi_bits and not jumped and abs(choice.snr_db - (self._snr_db or 0)) < _JUMP_DB:
             if self._failures > 2 and not choice.is_trial:  # then nothing that is known still holds
                 self._estimates = {}
@@ -208,7 +209,7 @@ class RateControl:
         modes = [Mode(modulation, 0, self.best.pilots) for modulation in self.learned]
         modes += [self._qam, *self.best.neighbours(), *self._qam.neighbours()]
         modes += [self._qam._replace(modulation=best_qam(self._effective_snr_db()))]
-        busy = {self.best, *(choice.mode for choice, _ in self._flying.values())}
+        busy = {self.best, *(choice.mode for choice, *_ in self._flying.values())}
         if self._frame - self._tried < _REVISIT:
             busy |= self._estimates.keys()
         least = max(self._worth(self._qam) - _HOPELESS, 0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from e2ephy.model.decoder import Decoder, as_real
 from e2ephy.model.mixture import Mixture
-from e2ephy.phy.modulation import Modulation, Qam
+from e2ephy.phy.modulation import Modulation, Qam, llr_by_level
 
 _SAMPLED = 4096  # symbols of a frame
 _KEPT = 0.8  # of the earlier frames' weight; the gain of one frame is a little off by chance
@@ -62,11 +62,10 @@ class Calibration:
         self._spreads = _Fit(np.array([[1.001, -1], [-1, 1.001]]))
         self._is_distorted = False
 
-    def llr(self, modulation: Modulation, y: np.ndarray, head_n0: float) -> np.ndarray:
-        """Return the LLRs of a payload `y`, as `Modulation.llr` does."""
-        n0 = head_n0 * self._noise
+    def llr(self, modulation: Modulation, y: np.ndarray, n0: float | np.ndarray) -> np.ndarray:
+        """Do as `Modulation.llr` does, given the noise `n0` that the known symbols showed."""
         if not (self._is_distorted and isinstance(modulation, Qam)):
-            return modulation.llr(y * np.complex64(1 / self._gain), n0)
+            return modulation.llr(y * np.complex64(1 / self._gain), n0 * self._noise)
         points, log_shares = modulation.plane()
         curve = _curve(points)
         centres = self._centres(curve)
@@ -76,8 +75,14 @@ class Calibration:
         shape = log_shares[:, None], as_real(centres).reshape(-1, 1, 2), variances[:, None], axes
         masses, means, spreads, axes = (np.ascontiguousarray(each, float) for each in shape)
         mixture = Mixture(masses, means, spreads, axes, _UNSCALED)
-        decoder = Decoder(mixture.weights_at(mixture.n0 * head_n0 / self._head_n0), _UNSCALED)
-        return np.ascontiguousarray(decoder.llr(y[:, None]).reshape(-1, modulation.bits).T)
+
+        def decoder_at(level: float) -> Decoder:
+            # What the known symbols show beyond the usual is white noise, and the rest stays.
+            own = max(mixture.n0 + level - self._head_n0, mixture.n0 * level / self._head_n0 / 2)
+            return Decoder(mixture.weights_at(own), _UNSCALED)
+
+        llr = llr_by_level(decoder_at, y[:, None], n0)
+        return np.ascontiguousarray(llr.reshape(-1, modulation.bits).T)
 
     def _variances(self, x: np.ndarray) -> np.ndarray:
         """Return (N, 2): the noise along and across the ray of each of `x` (N,)."""
@@ -85,13 +90,16 @@ class Calibration:
         return variances.clip(0.1 * abs(variances).min(1).mean() + 1e-9)
 
     def add(
-        self, modulation: Modulation, planes: np.ndarray, y: np.ndarray, head_n0: float
+        self, modulation: Modulation, planes: np.ndarray, y: np.ndarray, n0: float | np.ndarray
     ) -> bool:
         """Fit to a payload `y` whose `planes` are known. Return whether that was a fresh start."""
+        rows, head_n0 = np.arange(len(y)), float(np.median(n0))
+        if np.ndim(n0):  # under fading, the symbols that met about the usual noise
+            rows = rows[np.argsort(abs(np.log(n0 / head_n0)), kind="stable")[:_SAMPLED]]
+        rows = rows[:: len(rows) // _SAMPLED | 1]
+        x, y = modulation.expected(planes)[rows], y[rows]
         fresh = not 1 / _CHANGED < self._head_n0 / head_n0 < _CHANGED
         kept = 0.0 if fresh else _KEPT
-        step = len(y) // _SAMPLED | 1
-        x, y = modulation.expected(planes)[::step].copy(), y[::step].copy()
         self._head_n0 += (1 - kept) * (head_n0 - self._head_n0)
         if isinstance(modulation, Qam):
             gain = complex(np.vdot(x, y) / np.vdot(x, x))

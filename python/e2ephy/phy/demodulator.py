@@ -40,7 +40,8 @@ class Demodulator:
         and the next frame's head its end. The idle frames that end every transmission see to that.
         """
         self._samples = np.concatenate([self._samples, samples], dtype=np.complex64)
-        receptions = list(self._advance())
+        with np.errstate(all="ignore"):  # samples of any size may come; their frames then fail
+            receptions = list(self._advance())
         spent = max(0, int(self._place) - (_BEFORE + _SLIP) * self._sps)
         self._samples, self._place = self._samples[spent:], self._place - spent
         return receptions

@@ -1,8 +1,8 @@
 """Reads frames through a channel that moves, or whose echoes are too long for `frontend`'s filter.
 
 The channel is sounded at each frame's head, and the next frame's. Between them its shape is
-interpolated, and a linear minimum mean square error (MMSE) equaliser undoes it, a block at a time in
-the frequency domain. Its gain and phase, which move faster, are then followed from the pilots.
+interpolated, and a linear minimum mean square error (MMSE) equaliser undoes it, a block at a time
+in the frequency domain. Its gain and phase, which move faster, are then followed from the pilots.
 """
 
 import math
@@ -14,10 +14,11 @@ from scipy import fft
 
 from e2ephy.dsp.pulse import ROLLOFF
 from e2ephy.kernels.jit import kernel
-from e2ephy.phy import frame, frontend, tracking
-from e2ephy.phy.frontend import MAX_CLOCK, RETUNE, Taps, Timing, Track
+from e2ephy.phy import frame, tracking
+from e2ephy.phy.frontend import MAX_CLOCK, Timing, Track
 from e2ephy.phy.gain import STEP, Gains, follow_gain
 from e2ephy.phy.header import NUMBER_MODULUS, Header, read_either_header
+from e2ephy.phy.image import MatchedFilter
 from e2ephy.phy.sounding import REACH, TAPS, Sounding, sound
 
 HEAD_SPAN = tracking.HEAD_SPAN + REACH  # symbols that a head needs from the frame's start on
@@ -117,7 +118,7 @@ def _mmse(
             scale = np.float32(1) / (power + floor)
             out[2 * f], out[2 * f + 1] = real * scale, imag * scale
             unexplained += floor * scale
-        bias = max(1 - unexplained / size, 1e-6)
+        bias = max(1 - float(unexplained) / size, 1e-6)
         noise[b] = unexplained / size / bias
         for f in range(2 * size):
             out[f] *= np.float32(0.5 / bias)
@@ -128,20 +129,14 @@ class FadingReader:
     """Keeps the channel's delay profile, its last response, and how fast that changes."""
 
     def __init__(self, sps: int, swapped: bool) -> None:
-        self._sps, self._swapped, self._tuned = sps, swapped, math.inf
+        self._matched = MatchedFilter(sps, swapped)
         self._profile = np.zeros(TAPS, np.float32)
         self._before: tuple[Head, int] | None = None  # the last frame's head, and its length
         self._frames, self._doppler = 0, 0.0
 
-    def _halves(self, planes: np.ndarray, timing: Timing, symbols: int) -> np.ndarray:
-        if abs(timing.frequency - self._tuned) > RETUNE:
-            self._tuned = timing.frequency
-            self._filter = frontend.build_filter(Taps.plain(self._swapped), self._tuned, self._sps)
-        return frontend.read_halves(planes, self._filter, Track.steady(*timing), -REACH, symbols)
-
     def read_head(self, planes: np.ndarray, timing: Timing) -> Head | None:
         """Return the head of the frame at `timing`, or None if no header can be read there."""
-        return self._head(self._halves(planes, timing, HEAD_SPAN))
+        return self._head(self._matched(planes, timing, HEAD_SPAN))
 
     def _head(self, halves: np.ndarray, header: Header | None = None) -> Head | None:
         rough, frequency = None, 0.0
@@ -176,7 +171,7 @@ class FadingReader:
         self, planes: np.ndarray, timing: Timing, header: Header, head: Head | None = None
     ) -> Reading:
         layout = header.format
-        halves = self._halves(planes, timing, layout.length + HEAD_SPAN)
+        halves = self._matched(planes, timing, layout.length + HEAD_SPAN)
         head, following = head or self._head(halves, header), self._head(halves[:, layout.length :])
         assert head
         if following and not _follows(following.header, header):
@@ -206,7 +201,7 @@ class FadingReader:
     def _interpolate(
         self, knots: dict[int, Sounding], spectra: np.ndarray, layout: frame.FrameFormat
     ) -> tuple[np.ndarray, float]:
-        """Return Wiener's weights on the `knots` for each block, and the Doppler that they assume."""
+        """Return Wiener's weights on the `knots` for each block, and the Doppler assumed."""
         times = np.array(list(knots)) + frame.HEAD / 2
         errors = np.array([each.error / (each.profile.sum() + 1e-20) for each in knots.values()])
         doppler = self._doppler
@@ -221,7 +216,9 @@ class FadingReader:
         mixes = np.linalg.solve(among + np.diag(errors + 1e-6), towards).T
         return mixes / np.maximum(mixes.sum(1, keepdims=True), 0.1), doppler
 
-    def accept(self, reading: Reading, before: Timing) -> tuple[Timing, Head | None]:
+    def accept(
+        self, planes: np.ndarray, reading: Reading, before: Timing
+    ) -> tuple[Timing, Head | None]:
         """Learn from a `reading` that is to be used. Return the next frame's timing and head."""
         head, following, layout = reading.head, reading.following, reading.head.header.format
         self._frames += 1
@@ -233,6 +230,11 @@ class FadingReader:
         period = before.period + (1 if is_astray else trust) * (found.period - before.period)
         frequency = before.frequency + trust * (found.frequency - before.frequency)
         start = before.start + layout.length * (period if is_astray else before.period)
+        if following and not is_astray:
+            # It was sounded along this frame's carrier, which starts at phase 0.
+            turn = np.exp(2j * np.pi * before.frequency * layout.length)
+            sounding = following.sounding._replace(residual=following.sounding.residual * turn)
+            self._matched.learn(planes, before._replace(start=start), sounding)
         # Keep the paths in the middle of the taps.
         centre = round(float(self._profile @ np.arange(-REACH, REACH)))
         if abs(centre) > 8:

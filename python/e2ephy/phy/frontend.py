@@ -192,7 +192,7 @@ def tiles_over(first: int, stop: int) -> np.ndarray:
 def read_halves(
     planes: np.ndarray, shape: Filter, track: Track, first: int, stop: int
 ) -> np.ndarray:
-    """Return (2, symbols): the symbols from `first` on along a steady `track`, and those between."""
+    """Return (2, symbols): those from `first` on along a steady `track`, and those between."""
     later = track._replace(
         start=track.start + track.period / 2, turns=track.turns + track.turns[1] / 2
     )

@@ -1,4 +1,4 @@
-"""Follow a frame's complex gain from its known symbols, through fades, and find each symbol's noise.
+"""Follow a frame's complex gain from its known symbols, through fades, and each symbol's noise.
 
 The gain is a smoothing spline through the runs of known symbols, as lively as they themselves
 suggest: the one with the highest marginal likelihood.

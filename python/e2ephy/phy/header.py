@@ -30,6 +30,7 @@ class Kind(IntEnum):
     IDLE = 0
     BYTES = 1
     PDUS = 2
+    PARITY = 2  # in version 2: more of an earlier frame's codeword
     PROBE = 3
 
     @property

@@ -15,11 +15,11 @@ from e2ephy.phy.header import Header
 from e2ephy.phy.sounding import REACH
 from e2ephy.phy.steady import SteadyReader
 
-# In the logarithm of the noise. The steady reader is quicker and also mends I/Q faults, so the other
+# In the logarithm of the noise. The steady reader is quicker and mends I/Q faults, so the other
 # must beat it by the first figure. It gets its chance whenever the noise has risen by the second.
 _PREFERENCE, _WORSE = 0.12, 0.3
-_STILL_RAD, _STILL_FREEDOM = 0.05, 3.0  # over a frame: a channel that the steady reader may suit
-_MOST_PATIENCE = 256  # frames between its chances
+_STILL_FREEDOM = 3.0  # a gain with fewer degrees of freedom over a frame needs no more pilots
+_MOST_PATIENCE = 64  # frames between the steady reader's chances
 _EXCESS_OF_A_CUT = 8.0
 _SOUNDED_RAD = 0.7  # the most that a response should turn between two heads
 
@@ -35,7 +35,7 @@ class Reception:
         frequency: The carrier's offset, in cycles a symbol.
         clock_ppm: How much faster the receiver's sample clock runs than the transmitter's.
         noise: Under fading, the noise variance of each symbol of the payload.
-        pilots, units: The sparsest of `PILOT_PATTERNS`, and the longest frame, that suit the channel.
+        pilots, units: The sparsest pilot pattern, and the longest frame, that suit the channel.
         idle_symbols: For how long the receiver searched before it found this frame.
     """
 
@@ -49,6 +49,11 @@ class Reception:
     pilots: int = 0
     units: int = frame.MOST_UNITS
     idle_symbols: float = 0.0
+
+    @property
+    def each_n0(self) -> float | np.ndarray:
+        """The `noise`, or else `n0`."""
+        return self.n0 if self.noise is None else self.noise
 
     @property
     def snr_db(self) -> float:
@@ -77,9 +82,10 @@ class Lock:
         self.frequency, self._period, self._sps = detection.frequency, float(sps), sps
         self._steady = SteadyReader(sps, detection.swapped, detection.frequency)
         self._fading = FadingReader(sps, detection.swapped)
-        self._is_fading, self._following = False, None
+        self._is_fading = False
+        self._following: fading.Head | None = None
         self._settled = -math.inf  # the steady reader's log noise when it last won
-        self._patience = self._waited = 4
+        self._patience = self._waited = 0
 
     def read_head(self, planes: np.ndarray, start: float, is_next: bool = False) -> Head | None:
         """Return the frame near sample `start`, which `is_next` if the last one ended there."""
@@ -105,19 +111,18 @@ class Lock:
         sounded = head.sounded if self._is_fading else None
         second = self._fading.read(planes, timing, header, sounded)
         log_noise = float(np.log(second.gains.noise).mean())
-        if not first and self._is_worth_a_try(second):
+        if not first and self._is_due():
             first = self._try_steady(planes, second)
         if first and not log_noise < first.log_noise - _PREFERENCE:
             self._is_fading, self._settled = False, first.log_noise if first.intact else -math.inf
             return self._use_steady(header, first)
-        self._is_fading = True
-        return self._use_fading(second, timing, math.exp(log_noise))
+        if not self._is_fading:
+            self._is_fading, self._patience, self._waited = True, 2, 0
+        return self._use_fading(planes, second, timing, math.exp(log_noise))
 
-    def _is_worth_a_try(self, reading: fading.Reading) -> bool:
-        """Return whether the channel has stood still for long enough, which is ever longer."""
-        layout = reading.head.header.format
-        moves = reading.doppler * layout.length > _STILL_RAD
-        self._waited += not moves and reading.gains.freedom < _STILL_FREEDOM
+    def _is_due(self) -> bool:
+        """Return whether the steady reader gets another chance, which it does ever more seldom."""
+        self._waited += 1
         if self._waited < self._patience:
             return False
         self._waited, self._patience = 0, min(2 * self._patience, _MOST_PATIENCE)
@@ -126,7 +131,7 @@ class Lock:
     def _try_steady(self, planes: np.ndarray, reading: fading.Reading) -> steady.Reading | None:
         """Give the steady reader a fresh start, on the strongest path."""
         start, period, frequency = reading.timing
-        peak = abs(reading.head.sounding.taps.T).argmax() / 2 - REACH
+        peak = int(abs(reading.head.sounding.taps.T).argmax()) / 2 - REACH
         timing = Timing(start + peak * period, period, frequency)
         self._steady = SteadyReader(self._sps, self.swapped, frequency)
         found = self._steady.read_head(planes, timing)
@@ -147,12 +152,12 @@ class Lock:
         return self._reception(header, reading.body, reading.intact, reading.n0), following
 
     def _use_fading(
-        self, reading: fading.Reading, before: Timing, n0: float
+        self, planes: np.ndarray, reading: fading.Reading, before: Timing, n0: float
     ) -> tuple[Reception, float | None]:
         header, gains, start = reading.head.header, reading.gains, None
-        layout, intact = header.format, bool(reading.following)
+        layout, intact = header.format, bool(reading.following) and math.isfinite(n0)
         if intact:
-            timing, self._following = self._fading.accept(reading, before)
+            timing, self._following = self._fading.accept(planes, reading, before)
             start, period, self.frequency = timing
             limit = MAX_CLOCK * self._sps
             self._period = min(max(period, self._sps - limit), self._sps + limit)
@@ -161,9 +166,9 @@ class Lock:
         )
         noise = np.nan_to_num(gains.noise, nan=1e6).clip(1e-9, 1e6).astype(np.float32).repeat(STEP)
         reception.noise = layout.payload_of(noise).ravel()
-        # About five bursts should share each of the gain's degrees of freedom.
+        # About two bursts should share each of the gain's degrees of freedom.
         longest = (
-            layout.payload / (5 * gains.freedom) if gains.freedom > _STILL_FREEDOM else math.inf
+            layout.payload / (1.7 * gains.freedom) if gains.freedom > _STILL_FREEDOM else math.inf
         )
         denser = [segment > longest for segment, _ in frame.PILOT_PATTERNS[:-1]]
         units = _SOUNDED_RAD / (reading.doppler * frame.UNIT + 1e-9)

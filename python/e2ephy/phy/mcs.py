@@ -36,7 +36,7 @@ class Mcs:
         self, modulation: Modulation, symbols: int, code_rate: float, tuned: bool = False
     ) -> None:
         self.modulation, self._words = modulation, round(symbols * modulation.density)
-        coded = self._words * modulation.bits
+        self._tuned, coded = tuned, self._words * modulation.bits
         self._code = code = Ldpc(int(round(coded * code_rate, 6)) // 8 * 8, coded, tuned=tuned)
         self._shaped = slice(code.punctured, code.punctured + modulation.shaped_bits * self._words)
         self._matcher = (
@@ -50,6 +50,10 @@ class Mcs:
 
     def pack(self, header: Header, data: bytes) -> np.ndarray:
         """Return the symbols that carry `data`, which is padded to `capacity` with zeros."""
+        return self.modulation.symbols(self.planes(self.information(header, data)))
+
+    def information(self, header: Header, data: bytes) -> np.ndarray:
+        """Return the information bits of the codeword that `pack` sends."""
         data = data.ljust(self.capacity, b"\0")
         block = np.frombuffer(data + checksum(header, data), np.uint8)
         block = block ^ whitener(header, self._size)
@@ -59,19 +63,30 @@ class Mcs:
             planes = self._matcher.match(block[: self._matched]) >> shifts & 1
             first, rest = np.split(bits, [self._shaped.start])
             bits = np.resize(np.concatenate([first, planes.ravel(), rest]), self._code.k)
-        return self.modulation.symbols(self.planes(bits))
+        return bits
 
     def planes(self, bits: np.ndarray) -> np.ndarray:
         """Return the planes of the codeword whose information is `bits`."""
         return self._code.encode(bits).reshape(-1, self._words)
+
+    def _longer(self, more: int) -> Ldpc:
+        code = self._code
+        return Ldpc(code.k, code.n, code.n + more, tuned=self._tuned) if more else code
+
+    def parity(self, bits: np.ndarray, start: int, stop: int) -> np.ndarray:
+        """Return the bits from `start` to `stop` of the parity that follows the frame's own."""
+        return self._longer(stop).encode(bits)[self._code.n + start :]
 
     def residual_errors(self, margins: np.ndarray) -> int:
         """Do as `Layout.residual_errors` does, for `margins` (words, bits) with no shaping."""
         return int(self._code.decode(-margins.T.ravel()).bits.sum())
 
     def unpack(self, header: Header, llr: np.ndarray) -> tuple[bytes | None, np.ndarray]:
-        """Return the data in `llr`, or None if its checksum fails, and the information bits."""
-        bits = self._code.decode(llr.ravel()).bits
+        """Return the data in `llr`, or None if its checksum fails, and the information bits.
+
+        The LLRs of any further `parity` follow those of the frame.
+        """
+        bits = self._longer(llr.size - self._code.n).decode(llr.ravel()).bits
         if self._matcher:
             labels = join_planes(bits[self._shaped].reshape(-1, self._words)).astype(np.uint8)
             plain = np.concatenate([bits[: self._shaped.start], bits[self._shaped.stop :]])

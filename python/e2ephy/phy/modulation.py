@@ -6,6 +6,7 @@ is one rail, I or Q, so that demapping costs the root of M.
 
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache, cached_property
 
 import numpy as np
@@ -13,12 +14,14 @@ import numpy as np
 from e2ephy.kernels.jit import kernel
 from e2ephy.kernels.simd import WIDTH, exp, load, maximum, spread, store
 from e2ephy.model.classical import classical
+from e2ephy.model.decoder import Decoder
 from e2ephy.model.labels import gray_positions, label_bits
 from e2ephy.model.model import Model
 
 RAIL_BITS, SHAPINGS = range(1, 7), (0, 1, 2, 3, 4, 6)
 _MOST_SHAPED_BITS = 3  # of a rail; eight steps follow a Gaussian to within 0.02 dB
 _SUREST = 12.5  # nats, as in the LDPC decoder
+_LEVEL_STEP = 0.3  # in log N0; LLRs that are off by half of that lose under 0.01 bit
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite.hermgauss(20)
 
 
@@ -53,8 +56,8 @@ class Modulation(ABC):
         """Return the complex64 symbols of uint8 bit `planes` (bits, words)."""
 
     @abstractmethod
-    def llr(self, symbols: np.ndarray, n0: float) -> np.ndarray:
-        """Return (bits, words) float32: log P(1) / P(0) for noise of variance `n0`."""
+    def llr(self, symbols: np.ndarray, n0: float | np.ndarray) -> np.ndarray:
+        """Return (bits, words) float32: log P(1) / P(0), for one `n0` or each symbol's."""
 
     def expected(self, planes: np.ndarray) -> np.ndarray:
         """Return the symbols as the demapper expects `planes` to arrive."""
@@ -93,8 +96,9 @@ class ModelModulation(Modulation):
     def expected(self, planes: np.ndarray) -> np.ndarray:
         return self._model.received_points.take(join_planes(planes), axis=0).ravel()
 
-    def llr(self, symbols: np.ndarray, n0: float) -> np.ndarray:
-        return np.ascontiguousarray(self._model.llr(symbols.reshape(-1, self._model.length), n0).T)
+    def llr(self, symbols: np.ndarray, n0: float | np.ndarray) -> np.ndarray:
+        words = symbols.reshape(-1, self._model.length)
+        return np.ascontiguousarray(llr_by_level(self._model.decoder_at, words, n0).T)
 
 
 class Qam(Modulation):
@@ -125,10 +129,10 @@ class Qam(Modulation):
     def symbols(self, planes: np.ndarray) -> np.ndarray:
         return self._levels.take(join_planes(planes)).view(np.complex64)
 
-    def llr(self, symbols: np.ndarray, n0: float) -> np.ndarray:
-        scale = np.float32(1 / max(n0, 1e-6))
-        offsets = self._log_shares - scale * self._levels**2
-        odds = _rail_odds(symbols.view(np.float32), 2 * scale * self._levels, offsets, self.bits)
+    def llr(self, symbols: np.ndarray, n0: float | np.ndarray) -> np.ndarray:
+        scales = np.empty(len(symbols), np.float32)
+        scales[:] = 1 / np.maximum(n0, 1e-6)
+        odds = _rail_odds(symbols.view(np.float32), scales, self._levels, self._log_shares)
         return np.log(odds[:, : 2 * len(symbols)])
 
     def plane(self) -> tuple[np.ndarray, np.ndarray]:
@@ -142,6 +146,22 @@ class Qam(Modulation):
         planes = label_bits(2**self.bits).T.repeat(len(_NODES), 1)
         shares = np.outer(np.exp(self._log_shares), _NODE_WEIGHTS).ravel()
         return self.gmi_bits(self.llr(rails.view(np.complex64), n0), planes, shares)
+
+
+def llr_by_level(
+    decoder_at: Callable[[float], Decoder], words: np.ndarray, n0: float | np.ndarray
+) -> np.ndarray:
+    """Return the LLRs (N, bits) of `words` (N, n), each by the decoder for about its own noise."""
+    if np.ndim(n0) == 0:
+        return decoder_at(float(n0)).llr(words)
+    noise = np.reshape(n0, words.shape)[:, 0]
+    levels = np.rint(np.log(noise) / _LEVEL_STEP).astype(int)
+    order = np.argsort(levels, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(levels[order])) + 1)
+    parts = np.concatenate([decoder_at(float(noise[g].mean())).llr(words[g]) for g in groups])
+    llr = np.empty_like(parts)
+    llr[order] = parts
+    return llr
 
 
 @cache
@@ -173,18 +193,25 @@ def join_planes(planes: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _rail_odds(rails: np.ndarray, slopes: np.ndarray, offsets: np.ndarray, bits: int) -> np.ndarray:
-    """Return P(1) / P(0) for each bit, where label m's log posterior is linear in the rail."""
+def _rail_odds(
+    rails: np.ndarray, scales: np.ndarray, levels: np.ndarray, log_shares: np.ndarray
+) -> np.ndarray:
+    """Return P(1) / P(0) for each bit. `scales` has 1 / N0 for each two rails."""
     padded = np.zeros(len(rails) + WIDTH, np.float32)
+    weights = np.zeros(len(padded), np.float32)
     for word in range(len(rails)):
         padded[word] = rails[word] if abs(rails[word]) < 1e3 else np.float32(0)  # false for NaN
+        weights[word] = scales[np.uintp(word >> 1)]
+    bits = round(np.log2(len(levels)))
     odds, terms = np.empty((bits, len(padded)), np.float32), np.empty(WIDTH << bits, np.float32)
     for first in range(0, len(rails), WIDTH):
-        y, top = load(padded, first), spread(-3e38)
-        for m in range(1 << bits):
-            top = maximum(slopes[m] * y + offsets[m], top)
-        for m in range(1 << bits):
-            store(terms, m * WIDTH, exp(maximum(slopes[m] * y + offsets[m] - top, -40)))
+        y, scale, top = load(padded, first), load(weights, first), spread(-3e38)
+        for m, level in enumerate(levels):
+            term = log_shares[m] - scale * (y - level) * (y - level)
+            top = maximum(term, top)
+            store(terms, m * WIDTH, term)
+        for m in range(len(levels)):
+            store(terms, m * WIDTH, exp(maximum(load(terms, m * WIDTH) - top, -40)))
         for bit in range(bits):
             half, zero, one = WIDTH << bits - 1 - bit, spread(0), spread(0)
             for place in range(0, half, WIDTH):

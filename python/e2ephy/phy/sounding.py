@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from e2ephy.kernels.jit import kernel
-from e2ephy.phy.frame import GUARD
+from e2ephy.phy.frame import GUARD, HEAD
 
 REACH = 48  # symbols on each side of the frame's start
 TAPS = 2 * REACH
+CLEAN_ROWS = slice(2 * REACH - 2 * GUARD, HEAD)  # that no payload reaches, once the header is known
 _SWEEPS = 7
 _EVIDENCE = 3.5  # a new tap's power over its own error's; noise passes 1 time in 70
 
@@ -26,11 +27,13 @@ class Sounding(NamedTuple):
         taps: (2, TAPS) complex64, for each phase. Tap j is the path that is j - REACH symbols late.
         n0: The power of what they leave unexplained.
         error: The summed variance of the taps.
+        residual: (2, rows): what they leave in `CLEAN_ROWS`.
     """
 
     taps: np.ndarray
     n0: float
     error: float
+    residual: np.ndarray
 
     @property
     def profile(self) -> np.ndarray:
@@ -54,12 +57,10 @@ def sound(
     seen = halves[:, :rows]
     power = float(np.mean(abs(seen[:, REACH:]) ** 2)) + 1e-20
     taps = start.taps.copy() if start else np.zeros((2, TAPS), np.complex64)
-    rails = (
-        np.ascontiguousarray(np.stack([seen.real, seen.imag], 1)),
-        np.stack([symbols.real, symbols.imag, unknown]),
-    )
-    prior = (power * profile).astype(np.float32)
-    return Sounding(taps, *_sweep(*rails, taps, prior, start.n0 if start else power))
+    left = np.ascontiguousarray(np.stack([seen.real, seen.imag], 1))
+    sent, prior = np.stack([symbols.real, symbols.imag, unknown]), np.float32(power) * profile
+    n0, error = _sweep(left, sent, taps, prior, start.n0 if start else power)
+    return Sounding(taps, n0, error, left[:, 0, CLEAN_ROWS] + 1j * left[:, 1, CLEAN_ROWS])
 
 
 @kernel
@@ -82,7 +83,7 @@ def _match(
         energy += a * i[r] + b * q[r]
         real += a * left[0, r] + b * left[1, r]
         imag += a * left[1, r] - b * left[0, r]
-    return energy, complex(real, imag)
+    return float(energy), complex(real, imag)
 
 
 @kernel
@@ -91,7 +92,7 @@ def _sweep(
 ) -> tuple[float, float]:
     """Improve `taps` in place, and return the noise and the taps' summed variance.
 
-    `left` is (2, 2, rows): each phase's I and Q. `sent` is (3, rows + TAPS): I, Q, and 1 if unknown.
+    `left` is (2, 2, rows): each phase's I and Q. `sent` is (3, rows + TAPS): I, Q, 1 if unknown.
     """
     rows, count = left.shape[2], taps.shape[1]
     powers, weights, fits = prior.copy(), np.empty(rows, np.float32), np.empty(2, np.complex128)

@@ -20,7 +20,7 @@ _SLOPE_1, _SLOPE_2 = (
     (-1) ** k / k * np.cos(np.pi * ROLLOFF * k) / (1 - (2 * ROLLOFF * k) ** 2) for k in (1, 2)
 )
 _DRIFTS = np.array([0.0, *(1e-6 * 5.0 ** np.arange(8))])  # phase variance a symbol, over a pilot's
-_DRIFT_EVIDENCE = 4.0  # twice the log likelihood by which drift must beat no drift
+_DRIFT_EVIDENCE = 7.0  # twice the log likelihood by which drift must beat no drift
 _PREAMBLE, _MIDAMBLE = frame.PREAMBLE_SYMBOLS, frame.MIDAMBLE_SYMBOLS
 _HEAD_RUNS = 4
 
@@ -186,7 +186,7 @@ def refine(
 def inspect(
     body: np.ndarray, known: np.ndarray, positions: np.ndarray, size: int
 ) -> tuple[float, float, bool]:
-    """Return the noise variance in a head of `size` and in the pilots, and whether all are as clean."""
+    """Return the noise in a head of `size` and in the pilots, and whether all are as clean."""
     head = pilots = last = 0.0
     for k in range(len(known)):
         error = body[positions[k]] - known[k]

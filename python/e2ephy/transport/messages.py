@@ -36,6 +36,8 @@ class FrameReport(BaseModel, frozen=True, allow_inf_nan=False):
     snr_db: float = Field(ge=-100, le=100)
     gmi_bits: float = Field(ge=-250, le=12.01)
     good: bool
+    pilots: int = Field(0, ge=0, le=3)  # the sparsest pattern that the channel allows
+    units: int = Field(32, ge=3, le=32)  # and the longest frame
 
 
 Ranges = Annotated[list[tuple[Id, Id]], Field(max_length=MAX_RANGES)]
@@ -49,6 +51,7 @@ class Feedback(BaseModel, frozen=True):
     silent_symbols: int  # since then
     held: tuple[Ranges, Ranges]  # of the bytes, and of the stream of PDUs
     reports: list[FrameReport] = Field(max_length=MAX_REPORTS)
+    kept: list[Id] = Field([], max_length=64)  # frames that failed, whose soft bits it has
 
 
 class _EndStatus(_Message):
