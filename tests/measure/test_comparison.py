@@ -9,7 +9,7 @@ from helpers import gr_e2e, gr_e2e_json
 
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings
-from e2ephy.fec.alist import LdpcCode
+from e2ephy.measure.outer_code import outer_code
 from e2ephy.measure.theory import qam_error_rates
 from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.studies import study
@@ -104,12 +104,33 @@ def test_the_ldpc_code_has_its_waterfall():
         .points
     )
     assert low["coded_bler"] > 0.9 and high["coded_bler"] < 0.01 < high["ber"]
-    assert LdpcCode("gr-fec").rate == pytest.approx(0.5, abs=0.002)
+    assert outer_code("gr-fec").rate == pytest.approx(0.5, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "levels"), [("qam4", 0.5, [0.1, 1.2]), ("qam64", "3/4", [14.2, 15.6])]
+)
+def test_the_links_code_has_its_waterfall_within_a_decibel_of_the_gmis_limit(name, rate, levels):
+    low, high = e2ephy.compare(name, esn0_db=levels, ldpc=rate, max_words=150_000).entries[0].points
+    bits = e2ephy.load(name).bits * outer_code(str(rate)).rate
+    assert low["gmi_bits"] < bits < high["gmi_bits"] < bits + 0.4
+    assert (low["coded_bler"], high["coded_bler"]) == (1, 0)
+    assert high["esn0_db"] - high["ebn0_db"] == pytest.approx(10 * np.log10(bits))
+
+
+def test_the_links_code_takes_no_silence_for_success():
+    assert outer_code("1/2").failures(np.zeros((7000, 4), np.float32)).tolist() == [True]
+
+
+@pytest.mark.parametrize("rate", [0, "3/0", "0,75", "75", "0.99"])
+def test_a_rate_that_the_link_lacks_is_refused(rate):
+    with pytest.raises(e2ephy.E2EError, match=r"expected 0\.2 to 0\.93, such as 3/4"):
+        e2ephy.compare("qam4", esn0_db=3, ldpc=rate)
 
 
 def test_ldpc_blocks_fare_the_same_together_as_alone():
     pytest.importorskip("gnuradio.gr")
-    code = LdpcCode("gr-fec")
+    code = outer_code("gr-fec")
     margins = np.random.default_rng(0).normal(2.7, 5.4**0.5, (37, code.length)).astype(np.float32)
     margins[5], margins[20] = 1e6, 0  # a perfect block, and an erased one
     together = code.failures(margins.ravel()[:-1])
@@ -121,7 +142,7 @@ def test_ldpc_blocks_fare_the_same_together_as_alone():
 def test_a_file_that_is_no_ldpc_code_is_refused(tmp_path, text):
     (tmp_path / "code").write_text(text)
     with pytest.raises(e2ephy.E2EError, match="cannot read the LDPC code"):
-        LdpcCode(str(tmp_path / "code"))
+        outer_code(str(tmp_path / "code"))
 
 
 def test_the_report_is_self_contained_and_keeps_names_as_text(learned, tmp_path):

@@ -112,8 +112,8 @@ method_options = _together(
     click.option("--sps", type=COUNT, default=4, help="The modem's samples a symbol."),
     click.option(
         "--ldpc",
-        metavar="gr-fec|FILE",
-        help="Judge behind gr-fec's rate-1/2 LDPC code, or an alist file's.",
+        metavar="RATE|gr-fec|FILE",
+        help="Judge behind the link's LDPC code at a rate such as 3/4, gr-fec's, or an alist's.",
     ),
     seed_option,
 )

@@ -40,11 +40,11 @@ class MatrixCode:
         self._edges = interleaver[np.concatenate(checks)] * WIDTH
 
     def failures(self, margins: np.ndarray, iterations: int = 30) -> np.ndarray:
-        """Return whether each whole block fails, given flat LLRs that are positive where right.
+        """Return whether each whole block fails, given LLRs that are positive where right.
 
         A block passes through a fixed random interleaver, and ends when all its checks hold.
         """
-        whole = margins[: len(margins) // self.length * self.length]
+        whole = margins.ravel()[: margins.size // self.length * self.length]
         blocks = np.ascontiguousarray(whole, np.float32).reshape(-1, self.length)
         return _decode(blocks, self._starts, self._edges, iterations)[: len(blocks)] > 0
 

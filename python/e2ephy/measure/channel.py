@@ -10,10 +10,11 @@ from e2ephy.channels.impairments import add_noise
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
 from e2ephy.errors import E2EError
+from e2ephy.link.modes import FIXED_PILOTS, FULL_UNITS
 from e2ephy.measure.trial import Trial
 from e2ephy.model.model import Model
 from e2ephy.phy.demodulator import Demodulator
-from e2ephy.phy.frame import VERSION_1
+from e2ephy.phy.frame import VERSION_1, version_2
 from e2ephy.phy.header import PROBE_MODEL, Header, Kind
 from e2ephy.phy.modulator import frame_samples
 from e2ephy.transport.client import LinkClient
@@ -46,6 +47,11 @@ class Channel(ABC):
     def symbols(self) -> int:
         """The most symbols in one batch."""
         return VERSION_1.payload if self.framed else 2**16
+
+    @property
+    def framing_overhead(self) -> float:
+        """The share of the symbols that framing takes from data."""
+        return 1 - VERSION_1.payload / VERSION_1.length if self.framed else 0.0
 
     @abstractmethod
     def _carry(self, frames: Sequence[np.ndarray]) -> Answers:
@@ -168,6 +174,15 @@ class LiveChannel(Channel):
     def symbols(self) -> int:
         """The symbols in one of the link's probe frames."""
         return self._link.transmitter().probe_symbols
+
+    @property
+    def framing_overhead(self) -> float:
+        """That of the link's own full frames: on an adaptive link, with its sparsest pilots."""
+        sender = self._link.transmitter()
+        if sender.code != "ldpc":
+            return super().framing_overhead if sender.code else 0.0  # a user's own is not known
+        layout = version_2(FULL_UNITS, 0 if sender.is_adaptive else FIXED_PILOTS)
+        return 1 - layout.payload / layout.length
 
     def _carry(self, frames: Sequence[np.ndarray]) -> Answers:
         answers = (self._link.exchange if self._resend else self._link.exchange_once)(frames)

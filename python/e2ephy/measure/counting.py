@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2ephy.fec.alist import LdpcCode
 from e2ephy.measure.channel import Channel
+from e2ephy.measure.outer_code import OuterCode
 from e2ephy.measure.tally import Tally
 from e2ephy.model.labels import label_bits
 from e2ephy.model.model import Model
@@ -26,7 +26,7 @@ class Effort:
     errors: int = 400
     max_words: int = 10**8
     soft_words: int = 2**18
-    code: LdpcCode | None = None
+    code: OuterCode | None = None
 
 
 class _Run:
@@ -35,7 +35,7 @@ class _Run:
     def __init__(self, model: Model, effort: Effort, seed: Sequence[int], gain: complex) -> None:
         self.model, self.tally, self._effort = model, Tally(gain=gain), effort
         self._rng = np.random.Generator(np.random.SFC64(seed))
-        self._margins = np.zeros(0, np.float32)
+        self._margins: list[np.ndarray] = []  # of the words that fill no block yet
 
     @property
     def done(self) -> bool:
@@ -65,9 +65,9 @@ class _Run:
         if code := self._effort.code:  # decode the blocks that these soft bits complete
             llr = model.llr(y, noise_hint(model, messages, y))
             signs = 2 * label_bits(model.messages).astype(np.float32) - 1
-            margins = np.concatenate([self._margins, (llr * signs[messages]).ravel()])
+            margins = np.concatenate([*self._margins, llr * signs[messages]])
             failed = code.failures(margins)
-            self._margins = margins[len(failed) * code.length :]
+            self._margins = [margins[-(-len(failed) * code.length // model.bits) :]]
             if len(failed):
                 tally.coded.add(failed, len(failed))
 

@@ -13,7 +13,6 @@ from e2ephy.errors import E2EError
 from e2ephy.loading import ModelSource, load
 from e2ephy.measure.channel import Attenuator
 from e2ephy.model.model import Model
-from e2ephy.phy.frame import VERSION_1
 from e2ephy.studies import baselines as classics
 from e2ephy.studies.result import Comparison, Entry
 from e2ephy.studies.rivals import Rivals
@@ -60,7 +59,8 @@ def compare(
         store: A folder for finished points, which `resume` uses again.
         **method: `errors` to count at each level (400), `max_words`, `soft_words` for MI and GMI,
             `target_bler` for the verdict (0.01), `modem` and `sps` to go through the whole modem,
-            `ldpc` ("gr-fec" or an alist file) for results behind a code, and `seed`.
+            `ldpc` (a rate of the link's code, "gr-fec" or an alist file) for results behind a
+            code, and `seed`.
 
     Returns:
         A `Comparison`: an entry with L points for each design, and the `verdict`.
@@ -78,10 +78,10 @@ def compare(
     """
     how, settings = Method(**method), channel_settings(channel)
     sources = [models] if isinstance(models, str | os.PathLike | Model) else list(models)
-    by_bit, levels = _levels(ebn0_db, esn0_db, settings.esn0_db)
+    by_bit, levels = checked_levels(ebn0_db, esn0_db, settings.esn0_db)
     if not sources:
         raise E2EError("there are no models to compare")
-    entries = [_entry(source) for source in sources]
+    entries = [entry_of(source) for source in sources]
     address = optional_address(endpoint, keys)
     if attenuator and not address:
         raise E2EError("only a live link takes an attenuator")
@@ -94,7 +94,7 @@ def compare(
     with LinkClient(address, "trainer", 30) if address else nullcontext() as link:
         sweep = Sweep(how, settings, points, link, attenuator)
         entries = Rivals(sweep, by_bit, levels).measure(entries, list(baselines), retrain)
-        overhead = 1 - VERSION_1.payload / VERSION_1.length if how.modem or link else 0.0
+        overhead = sweep.channel(None).framing_overhead
     path = "through the modem" if how.modem else "at symbol level"
     where = "a live link" if link else f"a simulated channel, {path}"
     if link and levels:
@@ -125,14 +125,16 @@ def on_recording(
     return {"points": points}, lines
 
 
-def _entry(source: ModelSource) -> Entry:
+def entry_of(source: ModelSource) -> Entry:
+    """Return a user's model, named for its file."""
     model = load(source)
     if isinstance(source, Model) or model.origin.get("method") == "classical":
         return Entry(model.name, model, is_baseline=False)
     return Entry(Path(source).stem, model, is_baseline=False)
 
 
-def _levels(ebn0_db: Any, esn0_db: Any, fixed: float | None) -> tuple[bool, list[float]]:
+def checked_levels(ebn0_db: Any, esn0_db: Any, fixed: float | None) -> tuple[bool, list[float]]:
+    """Return whether the levels are Eb/N0, and the levels: if none are given, any `fixed` one."""
     by_bit, by_symbol = (np.ravel(np.array(each, float)).tolist() for each in (ebn0_db, esn0_db))
     if by_bit and by_symbol:
         raise E2EError("give the levels as Eb/N0 or as Es/N0, not both")

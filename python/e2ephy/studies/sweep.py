@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import Field
 
 from e2ephy.channels.settings import ChannelSettings, channel_settings
-from e2ephy.fec.alist import LdpcCode
 from e2ephy.measure.channel import Attenuator, Channel, LiveChannel, ModemChannel, SymbolChannel
 from e2ephy.measure.counting import Effort, count_errors
 from e2ephy.measure.crossing import Crossing, Point, find_crossing
 from e2ephy.measure.gain import measure_gain
+from e2ephy.measure.outer_code import outer_code
 from e2ephy.model.model import Model
 from e2ephy.studies.store import Store
 from e2ephy.transport.client import LinkClient
@@ -29,7 +29,7 @@ class Method(Settings):
     target_bler: float = Field(1e-2, ge=1e-6, le=0.3)
     modem: bool = False
     sps: int = Field(4, ge=2, le=8)
-    ldpc: str | None = None
+    ldpc: str | float | None = None
     seed: int = Field(0, ge=0, lt=2**63)
 
 
@@ -49,7 +49,7 @@ class Sweep:
 
     def __post_init__(self) -> None:
         method, link = self.method, self.link
-        code = LdpcCode(method.ldpc) if method.ldpc else None
+        code = None if method.ldpc in (None, "") else outer_code(str(method.ldpc))
         self.is_quick = not (link or method.modem or code)
         most = method.max_words or (10**9 if self.is_quick else 10**6 if link else 3 * 10**7)
         self._effort = Effort(method.errors, most, method.soft_words, code)
@@ -64,7 +64,8 @@ class Sweep:
 
     def guess_db(self, messages: int, length: int) -> float:
         """Return roughly the Es/N0 that a design of this size needs, on white noise."""
-        return 3 * math.log2(messages) / length + (-5 if self.method.ldpc else 5)
+        bits, code = math.log2(messages) / length, self._effort.code
+        return 10 * math.log10(2 ** (bits * code.rate) - 1) + 2.5 if code else 3 * bits + 5
 
     def channel(self, esn0_db: float | None, *purpose: Any) -> Channel:
         """Return the channel under test at `esn0_db`, with noise of its own for each `purpose`."""
