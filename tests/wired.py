@@ -1,45 +1,39 @@
-"""An adaptive link with no sockets and no clock, whose feedback takes a set number of frames."""
-
-from collections import deque
+"""The simulated adaptive link, with what it delivers kept, and feedback that a test may spoil."""
 
 import numpy as np
-from helpers import channel
 
-from e2ephy.link.auto import auto
-from e2ephy.link.modem import Receiver, Transmitter
-from e2ephy.transport.messages import LinkState, decode, encode
+from e2ephy.channels.settings import ChannelSettings
+from e2ephy.measure.link import SimulatedLink
+from e2ephy.transport.messages import decode, encode
 
 DATA = np.random.default_rng(1).integers(256, size=2**25, dtype=np.uint8)
 
 
-class WiredLink:
+class WiredLink(SimulatedLink):
     def __init__(self, sps=2, lag=2, **impairments):
-        self.sps, self.lag, self.channel = sps, lag, channel(sps, **impairments)
-        self.post, self.deliver = deque(), lambda state: [state]
-        self.restart_sender()
-        self.restart_receiver()
+        super().__init__(ChannelSettings(**impairments), sps, lag)
+        self.deliver = lambda state: [state]
 
     def restart_sender(self, run=7):
-        self.sender, self.taken = Transmitter(auto(), self.sps), 0
-        self.sender.end.run, self.sender.end._unanswered = run, 0
+        super().restart_sender(run)
+        self.taken = 0
 
     def restart_receiver(self):
-        self.receiver = Receiver(auto(), self.sps)
+        super().restart_receiver()
         self.received, self.gaps, self.packets = bytearray(), [], []
+
+    def feed_back(self, state):
+        return self.deliver(decode(encode(state)))
 
     def frame(self, data=DATA):
         """Send one frame, and return its length in symbols."""
-        samples, taken = self.sender.next_frame(data[self.taken :][: 2**15])
+        taken, deliveries, symbols = self.carry(data[self.taken :])
         self.taken += taken
-        for delivery in self.receiver.push(self.channel(samples)):
+        for delivery in deliveries:
             self.gaps += [(len(self.received) + at, size) for at, size in delivery.gaps.items()]
             self.received += delivery.stream
             self.packets += delivery.packets
-        self.post.append(decode(encode(LinkState(receiver=self.receiver.end._status()))))
-        while len(self.post) > self.lag:
-            for state in self.deliver(self.post.popleft()):
-                self.sender.end._handle(state)
-        return len(samples) // self.sps
+        return symbols
 
     def goodput(self, symbols):
         """Run for so many symbols, and return the bits that arrived for each."""

@@ -6,18 +6,30 @@ from typing import Any
 import click
 
 from e2ephy.cli import options
-from e2ephy.cli.options import FOLDER, NUMBER
+from e2ephy.cli.options import COUNT, FOLDER, NUMBER
 from e2ephy.cli.output import THRESHOLD_MISSED, print_json, print_table
 from e2ephy.errors import E2EError
 
 _LEVELS = "A level, a list such as 6,8,10, or a range such as 6:12:0.5."
 _FOR_RECORDINGS = ("sent", "received", "max_bler")
+_FOR_AUTO = ("channel", "changes", "esn0_db", "symbols", "sps", "seed", "modem", "resume")
+
+
+def _show(facts: dict[str, Any], table: list[list[str]], lines: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json(facts)
+    else:
+        print_table(table)
+        click.echo("\n".join(["", *lines]))
 
 
 @click.command()
 @click.argument("models", nargs=-1, required=True)
 @click.option(
-    "--channel", default="awgn", help="awgn, amplifier, phase_noise, interferer or a YAML file."
+    "--channel",
+    default="awgn",
+    help="A YAML file, or awgn, amplifier, phase_noise, oscillator, interferer, rayleigh, rician, "
+    "epa, eva, etu, or tdl_a to tdl_e.",
 )
 @click.option(
     "--set",
@@ -39,6 +51,11 @@ _FOR_RECORDINGS = ("sent", "received", "max_bler")
     "--retrain", is_flag=True, help="Give the first model its best drive and a new decoder too."
 )
 @options.method_options
+@click.option(
+    "--symbols",
+    type=COUNT,
+    help="For auto: count so many at each level; 1e6, or more under fading.",
+)
 @click.option("--live", is_flag=True, help="Measure on a running link. Levels then add noise.")
 @options.link_options
 @click.option(
@@ -65,12 +82,23 @@ def evaluate(models: tuple[str, ...], out: Path | None, as_json: bool, **given: 
 
     With no levels, or with --out or --min-gain-db, a lone model meets every classical design of
     its size, each at its best drive level and with a trained decoder.
+
+    With auto among them, it measures the adaptive link's goodput instead: untrained, and with each
+    of the other models.
     """
-    from e2ephy.cli.evaluate_run import on_channel
+    from e2ephy.cli.evaluate_run import on_adaptive_link, on_channel
     from e2ephy.studies.comparison import on_recording
     from e2ephy.studies.result import passes
     from e2ephy.studies.tables import point_table
 
+    others = [name for name in models if name.strip().lower() != "auto"]
+    if len(others) < len(models):
+        reason = "does not apply to auto, whose goodput is simulated at levels of --esn0-db"
+        options.refuse(set(given).difference(_FOR_AUTO), reason)
+        curves, lines = on_adaptive_link(others, out, given)
+        _show(curves.to_json(), curves.table(), lines, as_json)
+        return 0
+    options.refuse(["symbols"], "is for the model auto; others take --errors and --max-words")
     if given["sent"] or given["received"]:
         unused = {"out", *given}.difference(_FOR_RECORDINGS)
         options.refuse(unused, "does not apply to a recording, which is scored as it is")
@@ -81,9 +109,5 @@ def evaluate(models: tuple[str, ...], out: Path | None, as_json: bool, **given: 
         if not given["live"]:
             options.refuse(["endpoint", "keys"], "needs --live, or the channel is simulated")
         facts, lines = on_channel(models, out, given)
-    if as_json:
-        print_json(facts)
-    else:
-        print_table(point_table(facts["points"] + facts.get("baseline_points", [])))
-        click.echo("\n".join(["", *lines]))
+    _show(facts, point_table(facts["points"] + facts.get("baseline_points", [])), lines, as_json)
     return 0 if passes(facts, given["min_gain_db"], given["max_bler"]) else THRESHOLD_MISSED

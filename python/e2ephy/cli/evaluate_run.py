@@ -1,9 +1,10 @@
-"""From the options of `gr-e2e evaluate` to the arguments of `e2ephy.compare`."""
+"""From the options of `gr-e2e evaluate` to the arguments of `e2ephy.compare` or its like."""
 
 import runpy
 import shlex
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from e2ephy.errors import E2EError
 from e2ephy.loading import load
 from e2ephy.studies.baselines import suitable
 from e2ephy.studies.comparison import MAX_LEVELS, compare
+from e2ephy.studies.goodput import GoodputCurves, GoodputMethod, goodput_curves
 from e2ephy.studies.sweep import Method
 from e2ephy.studies.tables import summary
 
@@ -58,15 +60,46 @@ def _attenuator(text: str) -> Callable[[float], None]:
     return function
 
 
+def _prepare(out: Path | None, resume: bool) -> None:
+    if resume and not out:
+        raise E2EError("--resume needs the --out folder of the run that was cut short")
+    if out:
+        prepare_output(out / "report.html")
+
+
+def _save(out: Path, draw: Callable[[str], dict[str, bytes]]) -> str:
+    for name, data in draw(shlex.join(["gr-e2e", *sys.argv[1:]])).items():
+        save_keeping_old(out / name, data)
+    return f"The report is {out / 'report.html'}."
+
+
+def on_adaptive_link(
+    models: list[str], out: Path | None, given: dict[str, Any]
+) -> tuple[GoodputCurves, list[str]]:
+    """Measure goodput, untrained and with each of `models`, and write any report."""
+    _prepare(out, given["resume"])
+    curves = goodput_curves(
+        models,
+        channel_settings(given["channel"], **_changes(given["changes"])),
+        esn0_db=_levels(given["esn0_db"]),
+        store=out and out / "points",
+        resume=given["resume"],
+        **{name: given[name] for name in GoodputMethod.model_fields},
+    )
+    lines = curves.summary()
+    if out:
+        from e2ephy.studies.documents import goodput_documents  # Matplotlib
+
+        lines.append(_save(out, partial(goodput_documents, curves)))
+    return curves, lines
+
+
 def on_channel(models: tuple[str, ...], out: Path | None, given: dict[str, Any]) -> Findings:
     """Compare `models` on a simulated channel or a live link, and write any report."""
-    if given["resume"] and not out:
-        raise E2EError("--resume needs the --out folder of the run that was cut short")
+    _prepare(out, given["resume"])
     names = [name.lower() for name in given["baselines"]]
     if not names and len(models) == 1 and (out or given["min_gain_db"] is not None):
         names = ["auto"]
-    if out:
-        prepare_output(out / "report.html")
     comparison = compare(
         models,
         channel_settings(given["channel"], **_changes(given["changes"])),
@@ -85,7 +118,5 @@ def on_channel(models: tuple[str, ...], out: Path | None, given: dict[str, Any])
     if out:
         from e2ephy.studies.documents import documents  # Matplotlib
 
-        for name, data in documents(comparison, shlex.join(["gr-e2e", *sys.argv[1:]])).items():
-            save_keeping_old(out / name, data)
-        lines.append(f"The report is {out / 'report.html'}.")
+        lines.append(_save(out, partial(documents, comparison)))
     return comparison.to_json(), lines

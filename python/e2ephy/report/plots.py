@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from e2ephy.measure.dvb_s2x import dvb_s2x_bits
 from e2ephy.measure.emissions import Emissions, spectrum
 from e2ephy.report.figures import COLOURS, DUST, literal, panels
 
@@ -56,6 +57,24 @@ def curves(points: Mapping[str, Sequence[Mapping[str, Any]]], target: float) -> 
         ncols=min(3, len(points)),
         frameon=False,
     )
+    return figure
+
+
+def goodput(points: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
+    """Draw each link's goodput against Es/N0, beside Shannon's bound and DVB-S2X's table."""
+    figure, (axes,) = panels(1, 1, 7, 4.4)
+    for name, rows in points.items():
+        rows = sorted(rows, key=lambda row: row["esn0_db"])
+        levels, bits = ([row[key] for row in rows] for key in ("esn0_db", "goodput_bits"))
+        (line,) = axes.plot(levels, bits, "o-", ms=3, label=literal(name), zorder=3)
+        intervals = np.array([row["goodput_bits_interval"] for row in rows])
+        axes.vlines(levels, *intervals.T, color=line.get_color())
+    span = np.linspace(levels[0] - 0.5, levels[-1] + 0.5, 2000)
+    shannon, table = np.log2(1 + 10 ** (span / 10)), list(map(dvb_s2x_bits, span))
+    axes.plot(span, shannon, "--", color="black", lw=1, label="Shannon's bound, on white noise")
+    axes.plot(span, table, color="grey", lw=1.2, label="DVB-S2X's ideal table, on white noise")
+    axes.set(xlabel="Es/N0, dB", ylabel="goodput, bit a symbol", ylim=(0, None))
+    axes.legend(frameon=False)
     return figure
 
 

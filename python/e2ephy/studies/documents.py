@@ -1,4 +1,4 @@
-"""A comparison as files: a page, and figures and a table for a paper."""
+"""A comparison or a sweep of goodput as files: a page, and figures and a table for a paper."""
 
 import json
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from e2ephy.report import plots
 from e2ephy.report.constellations import constellations
 from e2ephy.report.figures import render
 from e2ephy.report.page import Section, page
+from e2ephy.studies.goodput import GoodputCurves
 from e2ephy.studies.result import Comparison, Entry
 from e2ephy.studies.tables import as_csv, point_table, summary
 
@@ -62,33 +63,43 @@ def _illustrated(comparison: Comparison, facts: dict[str, Any]) -> Iterator[tupl
     yield "spectrum", _peaks(named, comparison)
 
 
-def documents(comparison: Comparison, command: str) -> dict[str, bytes]:
-    """Return the files of a report, by name. `command` is the one that draws it again."""
-    facts = comparison.to_json()
-    points = facts["points"] + facts["baseline_points"]
-    ids = {f"id of {design['model']}": design["id"] for design in facts["designs"]}
+def _settings(command: str, facts: dict[str, Any]) -> Section:
+    ids = {f"id of {design['model']}": design["id"] for design in facts.get("designs", [])}
     settings = {"command": command} | facts["method"] | facts["channel"] | ids
-    illustrated = dict(_illustrated(comparison, facts))
-    sections = [
-        *illustrated.values(),
-        Section(
-            "All points",
-            "Levels are in dB and information in bits a word. Missed frames are left out of "
-            "the rates.",
-            point_table(points),
-        ),
-        Section(
-            "Settings",
-            "On a simulated channel, these draw the same report again.",
-            [["Setting", "Value"], *([k, v] for k, v in settings.items() if v is not None)],
-        ),
-    ]
+    rows = [["Setting", "Value"], *([k, v] for k, v in settings.items() if v is not None)]
+    return Section("Settings", "On a simulated channel, these draw the same report again.", rows)
+
+
+def _files(report: bytes, facts: dict[str, Any], drawn: dict[str, Section]) -> dict[str, bytes]:
     files = {
-        "report.html": page("gr-e2e comparison", summary(comparison), sections),
-        "points.csv": as_csv(points),
+        "report.html": report,
+        "points.csv": as_csv(facts["points"] + facts.get("baseline_points", [])),
         "results.json": json.dumps(facts, indent=1).encode(),
     }
-    for name, section in illustrated.items():
+    for name, section in drawn.items():
         assert section.figure
         files |= {name + suffix: render(section.figure, suffix) for suffix in (".png", ".pdf")}
     return files
+
+
+def documents(comparison: Comparison, command: str) -> dict[str, bytes]:
+    """Return the files of a report, by name. `command` is the one that draws it again."""
+    facts = comparison.to_json()
+    illustrated = dict(_illustrated(comparison, facts))
+    points = Section(
+        "All points",
+        "Levels are in dB and information in bits a word. Missed frames are left out of the rates.",
+        point_table(facts["points"] + facts["baseline_points"]),
+    )
+    sections = [*illustrated.values(), points, _settings(command, facts)]
+    return _files(page("gr-e2e comparison", summary(comparison), sections), facts, illustrated)
+
+
+def goodput_documents(result: GoodputCurves, command: str) -> dict[str, bytes]:
+    """Return the same for a sweep of goodput."""
+    facts = result.to_json()
+    text = "DVB-S2X's table is that of ETSI EN 302 307-1 (table 13) and -2 (table 20a)."
+    curves = Section("Goodput", text, figure=plots.goodput(result.curves))
+    points = Section("All points", "Levels are in dB, and rates in bits a symbol.", result.table())
+    sections = [curves, points, _settings(command, facts)]
+    return _files(page("gr-e2e goodput", result.summary(), sections), facts, {"goodput": curves})
