@@ -35,4 +35,5 @@ class Pairer:
             self.unpaired += 2
             return None
         self.pairs += 1
-        return Probe(kind="pair", ticket=sent.ticket, body=sent.body + received.body)
+        body = sent.body + received.body
+        return Probe(kind="pair", ticket=sent.ticket, noise_db=received.noise_db, body=body)

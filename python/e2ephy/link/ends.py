@@ -17,6 +17,7 @@ from e2ephy.model.sizes import Sizes, check_size
 from e2ephy.phy.payload import Code
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import (
+    STRETCH,
     Feedback,
     Figures,
     LinkState,
@@ -266,11 +267,17 @@ class ReceivingEnd(End):
         if self._peer and is_news:
             self._peer.beat_now()
 
-    def report_probe(self, run: int, number: int, symbols: np.ndarray) -> None:
-        """Pass a probe frame's symbols to the collector."""
+    def report_probe(
+        self, run: int, number: int, symbols: np.ndarray, n0: float | np.ndarray | None = None
+    ) -> None:
+        """Pass a probe frame's symbols to the collector, with their noise or each one's."""
         self.count("probe_frames")
-        if self._peer:
-            self._send(Samples(kind="received", run=run, frame=number, body=symbol_bytes(symbols)))
+        levels = [] if n0 is None else np.broadcast_to(n0, len(symbols))[STRETCH // 2 :: STRETCH]
+        noise_db, body = (
+            (10 * np.log10(levels, dtype=float)).round(1).tolist(),
+            symbol_bytes(symbols),
+        )
+        self._send(Samples(kind="received", run=run, frame=number, noise_db=noise_db, body=body))
 
     def _status(self) -> Message:
         return ReceiverStatus(

@@ -133,7 +133,9 @@ class Receiver:
         self._follow_run(reception, delivery)
         if header.kind == Kind.PROBE:
             if reception.intact and header.format.payload == VERSION_1.payload:
-                self.end.report_probe(header.run, header.number, reception.payload)
+                self.end.report_probe(
+                    header.run, header.number, reception.payload, reception.each_n0
+                )
         elif header.format.version == 2 and header.kind == Kind.PARITY:
             with suppress(E2EError):
                 self._ldpc.combine(reception, delivery)

@@ -11,6 +11,7 @@ from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
 from e2ephy.errors import E2EError
 from e2ephy.link.modes import FIXED_PILOTS, FULL_UNITS
+from e2ephy.measure.sieve import Sieve
 from e2ephy.measure.trial import Trial
 from e2ephy.model.model import Model
 from e2ephy.phy.demodulator import Demodulator
@@ -160,15 +161,22 @@ class LiveChannel(Channel):
     Args:
         esn0_db: Adds noise this far below a symbol at unit power, on top of the link's own.
         resend: Send each lost frame again until it arrives.
+        sift: Also send again whatever met a fade or a peak; see `Sieve`.
     """
 
     batches = 4
 
     def __init__(
-        self, link: LinkClient, esn0_db: float | None = None, seed: int = 0, resend: bool = True
+        self,
+        link: LinkClient,
+        esn0_db: float | None = None,
+        seed: int = 0,
+        resend: bool = True,
+        sift: bool = False,
     ) -> None:
         super().__init__(esn0_db, seed)
         self._link, self._resend = link, resend
+        self._sieve = Sieve(link.pairs) if sift else None
 
     @property
     def symbols(self) -> int:
@@ -185,8 +193,8 @@ class LiveChannel(Channel):
         return 1 - layout.payload / layout.length
 
     def _carry(self, frames: Sequence[np.ndarray]) -> Answers:
-        answers = (self._link.exchange if self._resend else self._link.exchange_once)(frames)
-        received = [y if y is None else y.copy() for y in answers]
+        plain = self._link.exchange if self._resend else self._link.exchange_once
+        received = [y if y is None else y.copy() for y in (self._sieve or plain)(frames)]
         for y in received:
             if y is not None and self.esn0_db is not None:
                 add_noise(y, 10 ** (-self.esn0_db / 10), self.rng)

@@ -57,7 +57,7 @@ class LiveTrainer:
     ) -> None:
         self._link, self._choices, self._settings, self._emit = link, choices, settings, listener
         seed, snr_db = Design(**choices).seed, settings.design_snr_db
-        self._channel = LiveChannel(link, snr_db, seed + 1)
+        self._channel = LiveChannel(link, snr_db, seed + 1, sift=True)
         self._referee = Referee(link, seed, snr_db, choices.get("objective") == "gmi")
         self._coach = Coach(link, self._channel, self._candidate)
         self._users_model: Model | None = None  # the last on the air that was not put there here

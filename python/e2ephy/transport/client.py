@@ -52,7 +52,7 @@ class LinkClient:
         self._state, self._heard = LinkState(), -math.inf
         self._current: Model | None = None
         self._ticket = secrets.randbits(48)
-        self._answers: dict[int, np.ndarray] = {}  # by ticket
+        self._answers: dict[int, Probe] = {}  # by ticket
         self._answered = 0  # the highest ticket that has come back
         self.channel_uses = 0
         """Symbols that have been handed to the transmitter, lost ones included."""
@@ -76,7 +76,7 @@ class LinkClient:
             elif isinstance(message, ModelFile):
                 self._current = Model.from_bytes(message.body)
             elif isinstance(message, Probe) and self._answered < message.ticket <= self._ticket:
-                self._answers[message.ticket] = np.split(message.symbols, 2)[1]
+                self._answers[message.ticket] = message
                 self._answered = message.ticket
             self._news.notify_all()
 
@@ -149,10 +149,14 @@ class LinkClient:
 
     def exchange(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Send each of `frames` as a probe frame until it arrives, and return what was received."""
-        answers: dict[int, np.ndarray] = {}
+        return [pair.received for pair in self.pairs(frames)]
+
+    def pairs(self, frames: Sequence[np.ndarray]) -> list[Probe]:
+        """Do the same, and return each pair whole, with its channel state."""
+        answers: dict[int, Probe] = {}
         began = time.monotonic()
         while missing := [index for index in range(len(frames)) if index not in answers]:
-            received = self.exchange_once([frames[index] for index in missing])
+            received = self._pairs_once([frames[index] for index in missing])
             tried = zip(missing, received, strict=True)
             if arrived := {index: answer for index, answer in tried if answer is not None}:
                 answers, began = answers | arrived, time.monotonic()
@@ -164,6 +168,9 @@ class LinkClient:
 
     def exchange_once(self, frames: Sequence[np.ndarray]) -> list[np.ndarray | None]:
         """Send `frames` as probe frames, in order. Return what was received, or None if lost."""
+        return [pair.received if pair else None for pair in self._pairs_once(frames)]
+
+    def _pairs_once(self, frames: Sequence[np.ndarray]) -> list[Probe | None]:
         with self._news:
             first = self._answered = self._ticket
             self._answers = {}

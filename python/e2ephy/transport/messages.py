@@ -13,10 +13,12 @@ PROTOCOL = b"gr-e2e/1"
 MAX_HEADER_BYTES = 2**16
 MAX_PROBE_SYMBOLS = 2**16
 MAX_RANGES, MAX_REPORTS = 64, 16
+STRETCH = 120  # symbols of a probe frame that share one figure for their noise
 
 Id = Annotated[int, Field(ge=0, lt=2**32)]
 Ticket = Annotated[int, Field(ge=0, lt=2**53)]
 Figures = dict[str, int | float | None]
+Noise = Annotated[list[float], Field(max_length=MAX_PROBE_SYMBOLS // STRETCH)]
 
 
 class _Message(BaseModel):
@@ -126,6 +128,12 @@ class Probe(_Message):
 
     kind: Literal["probe", "pair"]
     ticket: Ticket
+    noise_db: Noise = []  # a pair's channel state, as its receiver reported it
+
+    @property
+    def received(self) -> np.ndarray:
+        """A pair's received symbols."""
+        return np.split(self.symbols, 2)[1]
 
 
 class Samples(_Message):
@@ -135,6 +143,7 @@ class Samples(_Message):
     run: Id
     frame: Id
     ticket: Ticket = 0
+    noise_db: Noise = []  # in each `STRETCH`, over a symbol of unit power; only the modem knows it
 
 
 Message = (
