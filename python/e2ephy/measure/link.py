@@ -17,7 +17,9 @@ from e2ephy.model.model import Model
 from e2ephy.transport.messages import LinkState, ReceiverStatus
 
 LAG_FRAMES = 2
-SETTLE_SYMBOLS = 600_000  # about 40 frames, in which the link tries the modes near its first
+# A link has settled once 50 frames in a row arrive. Trying modes on a distorting channel can take
+# four such spells, and under fading there may never be one.
+SETTLE_SYMBOLS, MOST_SPELLS = 750_000, 6
 _OFFERED = 2**15  # bytes; more than any frame holds
 _BATCHES, _MOST_OVERRUN = 8, 12  # and the frames by which one may wait for a retransmission
 
@@ -25,6 +27,11 @@ _BATCHES, _MOST_OVERRUN = 8, 12  # and the frames by which one may wait for a re
 def holds_back(receiver: ReceiverStatus) -> bool:
     """Return whether bytes wait behind a lost frame, so that a count of them now would be short."""
     return bool(receiver.feedback and len(receiver.feedback.held[0]) > 1)
+
+
+def failed_frames(receiver: ReceiverStatus) -> float:
+    """Return how many frames have been bad or lost."""
+    return sum(receiver.figures[name] or 0 for name in ("frames_bad", "frames_lost"))
 
 
 class SimulatedLink:
@@ -93,8 +100,12 @@ class _Transfer:
         return arrived, elapsed
 
 
-def measure_goodput(link: SimulatedLink, symbols: int, seed: int = 0) -> dict[str, Any]:
+def measure_goodput(
+    link: SimulatedLink, symbols: int, seed: int = 0, model: Model | None = None
+) -> dict[str, Any]:
     """Let `link` settle, and then count the bytes that arrive in at least so many `symbols`.
+
+    Any `model` is published on the settled link, as a trainer's is, and the link settles again.
 
     Returns:
         `goodput_bits` for each symbol period, with its 95% interval; the `symbols` that were
@@ -104,7 +115,14 @@ def measure_goodput(link: SimulatedLink, symbols: int, seed: int = 0) -> dict[st
         E2EError: If a byte arrives changed or out of order.
     """
     transfer, bits = _Transfer(link, np.random.default_rng(seed)), Counter()
-    transfer.run(SETTLE_SYMBOLS)
+    for _ in range(MOST_SPELLS):
+        failed = failed_frames(link.heard())
+        transfer.run(SETTLE_SYMBOLS)
+        if failed_frames(link.heard()) == failed:
+            break
+    if model:
+        link.publish(model)
+    transfer.run(SETTLE_SYMBOLS)  # with a model or not, so that all meet the same fades
     before: dict[str, Any] = link.heard().figures
     for _ in range(_BATCHES):
         arrived, elapsed = transfer.run(-(-symbols // _BATCHES))

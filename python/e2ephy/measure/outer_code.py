@@ -13,7 +13,7 @@ from e2ephy.link.modes import HIGHEST_RATE, LOWEST_RATE
 
 
 class LinkCode:
-    """The link's codec at `rate`, with each block laid over its words as a frame's codeword is.
+    """A fixed link's code at `rate`, with each block laid over its words as a frame's is.
 
     Random words are a random coset of the code, so one codeword serves for every block.
     """
@@ -21,7 +21,7 @@ class LinkCode:
     length = 27_720  # the least that holds whole words of 1 to 12 bits
 
     def __init__(self, rate: float) -> None:
-        self._code = Ldpc(round(self.length * rate), self.length, tuned=True)
+        self._code = Ldpc(round(self.length * rate), self.length)
         self.rate = self._code.k / self.length
         self._bits = np.random.default_rng(0).integers(2, size=self._code.k, dtype=np.uint8)
         self._signs = 2 * self._code.encode(self._bits).astype(np.float32) - 1

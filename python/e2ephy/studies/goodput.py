@@ -125,11 +125,9 @@ def goodput_curves(
     def point(model: Model | None, level: float) -> Point:
         at_level = channel_settings(settings, esn0_db=level, seed=settings.seed + how.seed)
         link = SimulatedLink(at_level, how.sps)
-        if model:
-            link.publish(model)
         shannon_bits = math.log2(1 + 10 ** (level / 10))
         marks = {"dvb_s2x_bits": dvb_s2x_bits(level), "shannon_bits": shannon_bits}
-        return {"esn0_db": level} | measure_goodput(link, symbols, how.seed) | marks
+        return {"esn0_db": level} | measure_goodput(link, symbols, how.seed, model) | marks
 
     curves = {
         name: [kept.get([model and model.id, db], partial(point, model, db)) for db in levels]
