@@ -1,7 +1,8 @@
-"""A link with no sockets and no clock, for trainer tests that must repeat exactly."""
+"""Links with no sockets and no clock, for trainer tests that must repeat exactly."""
 
 import numpy as np
 from helpers import channel, random_bytes
+from wired import WiredLink
 
 import e2ephy
 from e2ephy.link.modem import Receiver, Transmitter
@@ -56,3 +57,34 @@ class SeededLink:
         deliveries = [d for seed in range(frames) for d in self._frame(random_bytes(8000, seed))]
         deliveries += self._frame()
         return sum(len(d.stream) for d in deliveries if d.header.kind == Kind.BYTES)
+
+
+class AdaptiveLink(WiredLink):
+    """The same on "auto", with data flowing. Its `sleep` sends frames, in place of the clock's."""
+
+    def __init__(self, sps=2, **impairments):
+        super().__init__(sps, **impairments)
+        self.channel_uses, self._heard = 0, {}
+        self.receiver.end.report_probe = lambda _, number, y: self._heard.update({number: y})
+
+    def transmitter(self):
+        status, self.sender.end._unanswered = self.sender.end._status(), 0
+        return status
+
+    def current_model(self):
+        return self.sender.end.model
+
+    def exchange(self, frames):
+        return [self._probe(symbols) for symbols in frames]
+
+    def _probe(self, symbols):
+        while not self._heard:
+            self.sender.end._handle(Probe(kind="probe", ticket=0, body=symbol_bytes(symbols)))
+            self.channel_uses += symbols.size
+            while self.sender.end.has_probes:
+                self.frame()
+            self.frame()
+        return self._heard.popitem()[1]
+
+    def sleep(self, seconds):
+        self.goodput(seconds * 250_000)

@@ -19,31 +19,22 @@ from e2ephy.learner.uncertainty import standard_error
 from e2ephy.link.modes import Mode
 from e2ephy.measure.channel import LiveChannel
 from e2ephy.measure.trial import Trial
-from e2ephy.model.decoder import Decoder
-from e2ephy.model.labels import label_bits
 from e2ephy.model.model import Model
 from e2ephy.model.power import limit
 from e2ephy.phy.modulation import ModelModulation
 from e2ephy.trainer.events import Outcome
+from e2ephy.trainer.planes import fitted_to_code
 from e2ephy.transport.client import LinkClient
 
 _SETTLE_FRAMES, _MOST_FRAMES = 20, 200  # with no better mode found; and in all
+_STALL_SECONDS = 3.0  # with no frame sent, as in burst mode with no data
 _SURVEY_SYMBOLS, _CONTEST_SYMBOLS = 15_000, 60_000
 _STRUCTURE_BITS = 0.06  # of MI beyond white noise's; the estimate is good to about half of that
-_SPARE_BITS = 1.2  # in a label, over the GMI, which puts the code rate near 0.8
+_SPARE_BITS = 1.1  # in a label, over the MI; on the demo's channel, one more gains nothing
 _MOST_BITS = 10  # more points take minutes to learn
 _MOVED_BITS = 0.3
+_MOST_DOUBLINGS = 6  # of the time between looks, while attempts bring nothing
 _log = logging.getLogger("e2ephy")
-
-
-def by_reliability(trial: Trial) -> Model:
-    """Return the trial's model with its surest bits first, where the code's information is."""
-    model, (messages, y) = trial.model, trial.pooled()
-    bits = label_bits(model.messages)
-    doubt = np.logaddexp(0, model.llr(y) * (1 - 2.0 * bits[messages])).mean(0)
-    rows = np.argsort(bits[:, np.argsort(doubt)] @ 2 ** np.arange(model.bits)[::-1])
-    decoder = Decoder(model.decoder.weights[rows], model.decoder.affine)
-    return replace(model, codebook=model.codebook[rows], decoder=decoder)
 
 
 class Coach:
@@ -58,19 +49,23 @@ class Coach:
         self, link: LinkClient, channel: LiveChannel, learn: Callable[[Design], Model]
     ) -> None:
         self._link, self._channel, self._learn = link, channel, learn
-        self._goodput = 0.0  # that the link's mode promised when the last attempt ended
+        self._goodput: float | None = None  # of the link's mode, when the last attempt ended
+        self._adopted: dict[float, float] = {}  # the same, by the id of the model that it chose
+        self._fruitless = 0  # attempts in a row
 
     def _figure(self, name: str) -> float:
         return self._link.transmitter().figures.get(name) or 0
 
     def _wait(self, frames: int, until: Callable[[], bool] = lambda: False) -> bool:
-        """Wait for so many frames to be sent, or a second with none. Return `until()`, at once."""
+        """Wait for so many frames to be sent, or for a stall. Return `until()`, at once."""
         first = last = self._figure("frames")
         stirred = time.monotonic()
-        while not until() and 0 <= last - first < frames and time.monotonic() < stirred + 1:
+        while not until() and 0 <= last - first < frames:
             time.sleep(0.05)
             if (now := self._figure("frames")) != last:
                 last, stirred = now, time.monotonic()
+            elif time.monotonic() > stirred + _STALL_SECONDS:
+                break
         return until()
 
     def _settled_goodput(self) -> float:
@@ -91,41 +86,62 @@ class Coach:
         return estimate_mi(x, y).bits, -math.log2(max(1 - explained, 1e-9))
 
     def attempt(self, choices: dict[str, Any]) -> Outcome:
-        """Learn a model for the link as it is now, and publish it if it would deliver more."""
-        incumbent, for_elsewhere = self._link.current_model(), self._channel.esn0_db is not None
+        """Learn a model for the link as it is now, and publish it if it would deliver more.
+
+        `choices` are fields of `Design`. With a size among them, it learns even on white noise.
+        """
+        self._goodput, self._fruitless = None, self._fruitless + 1
         mi_bits, white_bits = self._survey()
-        _log.info("Probes carry %.2f bit, where white noise would give %.2f.", mi_bits, white_bits)
+        _log.info("Probes carry %.2f bit; if their error were white, %.2f.", mi_bits, white_bits)
         if mi_bits < white_bits + _STRUCTURE_BITS and not choices.keys() & {"messages", "length"}:
-            self._goodput = self._settled_goodput()
             reason = (
                 "nothing to learn: the channel is white noise, which the link's shaped QAM suits"
             )
-            return Outcome(incumbent, False, reason, None)
-        bits = min(max(math.ceil(mi_bits + _SPARE_BITS), 3), _MOST_BITS)
-        design = Design(**{"messages": 2**bits, "objective": "gmi"} | choices)
-        (trial,) = self._channel.trials([self._learn(design)], _CONTEST_SYMBOLS, 12)
-        model, rates = by_reliability(trial), trial.rates("gmi")
+            return Outcome(self._link.current_model(), False, reason, None)
+        bits = math.ceil(mi_bits * choices.get("length", 1) + _SPARE_BITS)
+        size = {"messages": 2 ** min(max(bits, 3), _MOST_BITS), "objective": "gmi"}
+        model = self._learn(design := Design(**size | choices))
+        _log.info("Measuring the %d learned points.", design.messages)
+        return self._offer(self._channel.trials([model], _CONTEST_SYMBOLS, 12)[0])
+
+    def _offer(self, trial: Trial) -> Outcome:
+        """Publish the trial's model if it promises more than the link has, and see what it says."""
+        model, rates = fitted_to_code(trial), trial.rates("gmi")
         promised = Mode(ModelModulation(model), 0, 0).goodput(float(rates.mean()))
-        self._goodput, stderr = self._settled_goodput(), standard_error(rates)
-        figures = f"{promised:.2f} bit a symbol, against {self._goodput:.2f}"
-        against = self._link.transmitter().mode
-        gain = {"against": against, "gain_bits": promised - self._goodput, "stderr": stderr}
+        self._goodput = before = self._settled_goodput()
+        against, stderr = self._link.transmitter().mode, standard_error(rates)
+        gain = {"against": against, "gain_bits": promised - before, "stderr": stderr}
         model = replace(model, origin=model.origin | {"measured": gain})
-        if not (for_elsewhere or promised > self._goodput + 2 * stderr):
-            return Outcome(incumbent, False, f"the candidate would deliver {figures}", None, model)
-        self._link.publish(model)
-        if for_elsewhere:
+        if self._channel.esn0_db is not None:
+            self._link.publish(model)
             return Outcome(model, True, "the link will use it wherever it delivers most", None)
+        figures = f"{promised:.2f} bit a symbol, against {before:.2f} for {against}"
+        if promised <= before + 2 * stderr:
+            reason = f"the candidate's GMI is good for only {figures}"
+            return Outcome(self._link.current_model(), False, reason, None, model)
+        self._link.publish(model)
         if not self._wait(_MOST_FRAMES, lambda: self._figure("mode_model") == model.id):
-            reason = f"it promised {figures}, but the link delivers more without it for now"
+            reason = f"its GMI is good for {figures}, but the link has not chosen it so far"
             return Outcome(model, False, reason, None)
-        self._goodput = promised
-        return Outcome(model, True, f"its GMI is good for {figures}, and the link chose it", None)
+        self._goodput = self._adopted[model.id] = self._figure("mode_goodput") or promised
+        self._fruitless = 0
+        return Outcome(model, True, f"the link chose it; its GMI is good for {figures}", None)
 
     def watch(self, seconds: float) -> None:
-        """Return once the link has settled at another goodput. That takes no probes."""
+        """Return once the link has settled at a goodput that nothing was learned for.
+
+        That takes no probes. It looks every so many `seconds`, and ever less often while attempts
+        bring nothing, as under fading, where probes would otherwise take their share for good.
+        """
+        reference = self._settled_goodput() if self._goodput is None else self._goodput
+
+        def is_new(goodput: float) -> bool:
+            known = reference, self._adopted.get(self._figure("mode_model"), math.inf)
+            return goodput > 0 and all(abs(goodput - each) > _MOVED_BITS for each in known)
+
         while True:
-            time.sleep(seconds)
-            moved = abs(self._figure("mode_goodput") - self._goodput) > _MOVED_BITS
-            if moved and abs(self._settled_goodput() - self._goodput) > _MOVED_BITS:
+            time.sleep(seconds * 2 ** min(max(self._fruitless - 1, 0), _MOST_DOUBLINGS))
+            if not self._link.transmitter().is_adaptive:
+                return
+            if is_new(self._figure("mode_goodput")) and is_new(self._settled_goodput()):
                 return
