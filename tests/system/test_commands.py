@@ -23,16 +23,20 @@ from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
 
 
-def test_the_demo_halves_the_errors_of_qam_while_it_carries_data(tmp_path):
+def test_the_demo_doubles_the_goodput_and_halves_the_errors_of_qam(tmp_path):
     pytest.importorskip("gnuradio.gr")
     result = gr_e2e_json("demo", "--out", tmp_path, "--max-error-ratio", 0.5)
+    goodput, adaptive = result["goodput"], result["adaptive"]
+    assert goodput["fixed"] == pytest.approx(2.72, abs=0.01)
+    assert goodput["untrained"] > 5.6 and goodput["learned"] > 5.8 and adaptive["adopted"]
+    assert e2ephy.load(adaptive["model"]).origin["measured"]["gain_bits"] > 0
     assert (
         result["learned"]["bler"] <= result["baseline"]["bler"] / 2 <= result["plain"]["bler"] / 2
     )
     assert (result["swaps"], result["frames_lost"], result["data_intact"]) == (1, 0, True)
     assert result["bytes"] > 10**5 and result["channel_uses"] > result["learning_uses"] > 0
     assert e2ephy.load(tmp_path / "model.safetensors").origin["measured"]["gain_bits"] > 0.2
-    assert (tmp_path / "report.html").read_text().count("data:image/png") == 2
+    assert (tmp_path / "report.html").read_text().count("data:image/png") == 3
 
 
 def test_the_demos_check_of_its_data_allows_loss_but_no_change():
@@ -50,11 +54,11 @@ def test_stopping_the_demo_leaves_no_process_behind(tmp_path, blow):
         stderr=subprocess.PIPE,
         env=os.environ | {"TMPDIR": str(tmp_path)},
     ) as demo:
-        assert any("measured" in line for line in demo.stderr)
+        assert any("Adaptive link" in line for line in demo.stderr)
         parts = Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()
         demo.send_signal(blow)
         assert "Traceback" not in demo.stderr.read() and demo.wait() != 0
-    assert len(parts) == 3
+    assert len(parts) == 6
 
     def lives(pid):
         try:

@@ -12,7 +12,7 @@ from e2ephy.cli.output import THRESHOLD_MISSED, print_json
 
 @click.command()
 @click.option(
-    "--out", type=FOLDER, default="demo-output", help="Where model.safetensors and report.html go."
+    "--out", type=FOLDER, default="demo-output", help="Where the models and report.html go."
 )
 @click.option("--esn0-db", type=NUMBER, default=24, help="Es/N0 at full drive.")
 @click.option(
@@ -25,21 +25,22 @@ from e2ephy.cli.output import THRESHOLD_MISSED, print_json
 @click.option("--delay-samples", type=NUMBER, default=137.4, help="The path's delay.")
 @options.seed_option
 @click.option(
-    "--endpoint", default="tcp://127.0.0.1:0", help="The collector's; port 0 is any free one."
+    "--endpoint", default="tcp://127.0.0.1:0", help="The adaptive link's; port 0 is any free one."
 )
 @click.option(
     "--max-error-ratio",
     type=NUMBER,
-    help="Exit with status 3 if learned over QAM errors exceed this.",
+    help="Exit with status 3 if, on the fixed link, learned over QAM errors exceed this.",
 )
 @options.json_option
 @options.config_option
 def demo(
     out: Path, endpoint: str, max_error_ratio: float | None, as_json: bool, **channel: Any
 ) -> int:
-    """Watch a simulated link learn, then measure it against 64-QAM.
+    """Watch a simulated link learn, and count the bytes that it delivers.
 
-    It runs the collector, the trainer and a flowgraph as separate processes, with no radio.
+    An adaptive link runs beside a fixed one of 64 points. Each has a collector, a trainer and a
+    flowgraph as separate processes, with no radio.
     """
     from e2ephy.demo.run import passes, run_demo
 
@@ -49,5 +50,5 @@ def demo(
     else:
         from e2ephy.demo.report import verdict
 
-        click.echo("\n".join(["", *verdict(summary), f"The model and report.html are in {out}."]))
+        click.echo("\n".join(["", *verdict(summary), f"The models and report.html are in {out}."]))
     return 0 if passes(summary, max_error_ratio) else THRESHOLD_MISSED

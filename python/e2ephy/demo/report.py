@@ -14,6 +14,30 @@ _NAMES = {
     "baseline": "64-QAM, best drive, trained decoder",
     "plain": "64-QAM, full drive, nearest point",
 }
+_LINKS = {
+    "fixed": "Fixed 64-QAM",
+    "untrained": "Adaptive, untrained",
+    "learned": "Adaptive, trained",
+}
+_TIE = 0.015  # of the goodput; about what two counts of one link differ by
+
+
+def _goodput_lines(summary: dict[str, Any]) -> list[str]:
+    goodput, adaptive = summary["goodput"], summary["adaptive"]
+    gain = goodput["learned"] / goodput["untrained"] - 1 if goodput["untrained"] else math.inf
+    if not adaptive["adopted"]:
+        change = f"The adaptive link stayed on its classical modes: {adaptive['reason']}."
+    elif abs(gain) <= _TIE:
+        change = "A tie: learning leaves the adaptive link's goodput as it was."
+    elif gain < 0:
+        change = f"A loss: the adaptive link delivers {-gain:.1%} less after learning."
+    else:
+        change = f"Learning adds {gain:.1%} to the adaptive link."
+    headline = (
+        "Goodput, in bits a symbol: {fixed:.2f} on fixed 64-QAM, {untrained:.2f} adaptive but "
+        "untrained, {learned:.2f} after learning."
+    )
+    return [headline.format(**goodput), change]
 
 
 def verdict(summary: dict[str, Any]) -> list[str]:
@@ -21,16 +45,17 @@ def verdict(summary: dict[str, Any]) -> list[str]:
     learned, baseline = summary["learned"], summary["baseline"]
     doubt = 2 * math.hypot(learned["bler_stderr"], baseline["bler_stderr"])
     if not summary["adopted"]:
-        headline = f"The link stayed on 64-QAM: {summary['reason']}."
+        headline = f"The fixed link stayed on 64-QAM: {summary['reason']}."
     elif abs(learned["bler"] - baseline["bler"]) <= doubt:
-        headline = "A tie: the learned link and 64-QAM at its best make as many symbol errors."
+        headline = "A tie on the fixed link: 64 learned points err as often as 64-QAM at its best."
     else:
         ratio = learned["bler"] / baseline["bler"] if baseline["bler"] else math.inf
         headline = (
-            f"{'The' if ratio < 1 else 'A loss: the'} learned link makes {ratio:.2f} times the "
-            "symbol errors of 64-QAM at its best."
+            f"{'On' if ratio < 1 else 'A loss: on'} the fixed link, 64 learned points make "
+            f"{ratio:.2f} times the symbol errors of 64-QAM at its best."
         )
     return [
+        *_goodput_lines(summary),
         headline,
         f"Symbol errors on fresh frames: {learned['bler']:.2%} "
         f"{'learned' if summary['adopted'] else 'in use'}; {baseline['bler']:.2%} for 64-QAM, "
@@ -45,6 +70,30 @@ def verdict(summary: dict[str, Any]) -> list[str]:
     ]
 
 
+def _goodput(summary: dict[str, Any]) -> Section:
+    rows = [["Link", "Goodput, bit a symbol", "Last mode"]]
+    rows += [
+        [name, f"{summary['goodput'][k]:.2f}", summary["modes"][k]] for k, name in _LINKS.items()
+    ]
+    text = (
+        "Goodput is the bytes that left the receiver once the link had settled, in bits for each "
+        "symbol period. Framing, code and retransmissions count against it. The untrained link "
+        "chooses among shaped QAM of up to 4,096 points, and fits its demapper to the distortion."
+    )
+    return Section("Goodput", text, rows)
+
+
+def _adaptive_points(result: DemoResult) -> Iterator[Section]:
+    if trial := result.adaptive.trial:
+        name = f"{trial.model.messages} learned points"
+        figure = constellations({name: trial.model}, {name: trial.pooled()[1]})
+        text = (
+            f"The trainer chose the size, and spent {result.adaptive.training['channel_uses']:,} "
+            f"channel uses. The points' GMI is {trial.rates('gmi').mean():.2f} bit a symbol."
+        )
+        yield Section("What the adaptive link learned", text, figure=figure)
+
+
 def _errors(summary: dict[str, Any]) -> Section:
     rows = [["Design", "Symbol errors", "Bit errors", "MI, bit", "GMI, bit", "Back-off, dB"]]
     for key, name in (_NAMES | ({} if summary["adopted"] else {"learned": "In use"})).items():
@@ -56,7 +105,7 @@ def _errors(summary: dict[str, Any]) -> Section:
         f"Each design sent {summary['learned']['symbols']:,} fresh symbols through the flowgraph, "
         "in frames that took turns. Errors are before the outer code, with 95% intervals."
     )
-    return Section("Errors and information", text, rows)
+    return Section("The fixed link: errors and information", text, rows)
 
 
 def _pictures(result: DemoResult) -> Iterator[Section]:
@@ -97,5 +146,6 @@ def report(result: DemoResult, channel: dict[str, Any]) -> bytes:
         [["Option", "Value"], *([f"--{k.replace('_', '-')}", v] for k, v in channel.items())],
     )
     summary = result.summary()
-    sections = [_errors(summary), *_pictures(result), drives, settings]
+    sections = [_goodput(summary), *_adaptive_points(result)]
+    sections += [_errors(summary), *_pictures(result), drives, settings]
     return page("gr-e2e demo", verdict(summary), sections)

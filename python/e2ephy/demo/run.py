@@ -1,27 +1,26 @@
-"""The demo's three processes."""
+"""The demo: a fixed link of 64 points and an adaptive one, side by side on equal channels."""
 
-import json
 import logging
-import subprocess
-import sys
 import tempfile
-import threading
-from contextlib import ExitStack
 from pathlib import Path
-from subprocess import PIPE
-from typing import IO, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from e2ephy.atomic import prepare_output, save_keeping_old
 from e2ephy.channels.settings import ChannelSettings
+from e2ephy.demo.parts import Parts
 from e2ephy.errors import E2EError
-from e2ephy.host import companion, processes
+from e2ephy.host import companion
+from e2ephy.measure.link import MOST_SPELLS, SETTLE_SYMBOLS, failed_frames
 from e2ephy.transport.address import Address
-from e2ephy.transport.client import LinkClient
 
-_PATIENCE_SECONDS = 90  # the first run compiles the modem's kernels
+if TYPE_CHECKING:
+    from e2ephy.demo.result import DemoResult
+
 _MARK = 16  # bytes that place a stretch of the received data
+# In 160 frames, one that fails moves the count by 0.6%. The fixed link seldom loses any.
+_ADAPTIVE_SYMBOLS, _FIXED_SYMBOLS = 2_500_000, 750_000
 _log = logging.getLogger("e2ephy")
 
 
@@ -40,72 +39,55 @@ def in_order(received: bytes, sent: bytes) -> bool:
     return True
 
 
-class _Parts(ExitStack):
-    """Processes that last as long as a `with` block, each with a log in `folder`."""
+def _delivery(parts: Parts, symbols: int) -> dict[str, Any]:
+    """Let the link settle, and return the `goodput` of so many `symbols`, and the last `mode`."""
+    first: Any = parts.heard()
+    for _ in range(MOST_SPELLS):
+        failed, first = failed_frames(first), parts.heard(first.figures["symbols"] + SETTLE_SYMBOLS)
+        if failed_frames(first) == failed:
+            break
+    last: Any = parts.heard(first.figures["symbols"] + symbols)
+    size, elapsed = (last.figures[key] - first.figures[key] for key in ("bytes", "symbols"))
+    return {"goodput": 8 * size / elapsed, "mode": last.mode}
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__()
-        self._folder = folder
-        self._services: dict[str, subprocess.Popen[str]] = {}
 
-    def _start(
-        self, name: str, command: list[Any], options: dict[str, Any], **streams: Any
-    ) -> subprocess.Popen[str]:
-        log = self.enter_context((self._folder / f"{name}.log").open("w"))
-        flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
-        streams = {"stdout": log, "stderr": log} | streams
-        return self.enter_context(processes.child(command + flags, **streams))
+def _run_links(folder: Path, endpoint: str, channel: dict[str, Any]) -> "DemoResult":
+    source, seed = companion.examples_folder() / "simulated_link.grc", channel["seed"]
+    program = companion.compile_flowgraph(source, folder)
+    with Parts(folder / "adaptive") as adaptive, Parts(folder / "fixed") as fixed:
+        adaptive.start_link(program, endpoint, channel | {"model": "auto"})
+        fixed.start_link(program, "tcp://127.0.0.1:0", channel | {"model": "qam64"})
+        _log.info("Counting what two links deliver: one on fixed 64-QAM, and one adaptive.")
 
-    def _stopped(self, name: str) -> E2EError:
-        reason = processes.last_line((self._folder / f"{name}.log").read_text())
-        return E2EError(f"the {name} stopped: {reason or 'it was killed'}")
+        from e2ephy.demo.result import Adaptive, DemoResult, measure, sample  # PyTorch
 
-    def start_link(self, endpoint: str, channel: dict[str, Any]) -> str:
-        """Start the collector and the flowgraph, and return the endpoint that was bound."""
-        command = [*processes.GR_E2E, "collect", "--json"]
-        collector = self._start("collector", command, {"endpoint": endpoint}, stdout=PIPE)
-        source = companion.examples_folder() / "simulated_link.grc"
-        program = companion.compile_flowgraph(source, self._folder)
-        if not (collector.stdout and (line := collector.stdout.readline())):
-            raise self._stopped("collector")
-        files = {f"{end}_file": self._folder / end for end in ("sent", "received")}
-        options = channel | files | json.loads(line)
-        flowgraph = self._start("flowgraph", [sys.executable, program], options)
-        self._services = {"collector": collector, "flowgraph": flowgraph}
-        return options["endpoint"]
-
-    def train(self, **options: Any) -> dict[str, Any]:
-        """Run the trainer once, relaying its progress. Any part's failure is told at once."""
-        command, lines = [*processes.GR_E2E, "train", "--once", "--json"], []
-        trainer = self._start("trainer", command, options, stdout=PIPE, stderr=PIPE)
-        assert trainer.stdout and trainer.stderr
-
-        def relay(stream: IO[str]) -> None:
-            for line in stream:
-                lines.append(line)
-                if not line.startswith("gr-e2e:"):
-                    _log.info("%s", line.rstrip())
-
-        reader = threading.Thread(target=relay, args=(trainer.stderr,), daemon=True)
-        reader.start()
-        while reader.is_alive():
-            reader.join(0.1)
-            for name, process in self._services.items():
-                if process.poll() is not None:
-                    trainer.kill()
-                    reader.join()
-                    raise self._stopped(name)
-        if trainer.wait():
-            raise E2EError(f"the trainer stopped: {processes.last_line(''.join(lines))}")
-        return json.loads(trainer.stdout.read())
+        links = {"fixed": _delivery(fixed, _FIXED_SYMBOLS)}
+        fixed.start_trainer("Fixed link", objective="mi", seed=seed)
+        links["untrained"] = _delivery(adaptive, _ADAPTIVE_SYMBOLS)
+        adaptive.start_trainer("Adaptive link", seed=seed)
+        training = fixed.training()
+        with fixed.prober() as link:
+            (learned, baseline, plain), drives = measure(link, seed)
+        receiver = fixed.heard().figures
+        intact = in_order(*fixed.finish())
+        coaching = adaptive.training()
+        _log.info("Counting what the adaptive link delivers now.")
+        links["learned"] = _delivery(adaptive, _ADAPTIVE_SYMBOLS)
+        with adaptive.prober() as link:
+            trial = sample(link, seed)
+        received, sent = adaptive.finish()
+    intact &= received[: len(sent)] == sent[: len(received)]  # that link may lose nothing
+    outcome = Adaptive(links, coaching, trial)
+    return DemoResult(learned, baseline, plain, drives, training, receiver, intact, outcome)
 
 
 def run_demo(out: Path, endpoint: str, channel: dict[str, Any]) -> dict[str, Any]:
-    """Run the link, let the trainer improve it, measure the result, and save it.
+    """Run both links, let a trainer improve each, measure the results, and save them.
 
     Args:
-        out: The folder for model.safetensors and report.html.
-        endpoint: The collector's. Port 0 is any free one.
+        out: The folder for report.html and the models: model.safetensors is the fixed link's, and
+            adaptive.safetensors the adaptive link's, if it took one.
+        endpoint: The adaptive link's collector's. Port 0 is any free one.
         channel: The flowgraph's options, as `gr-e2e demo --help` lists them, with underscores.
 
     Returns:
@@ -121,32 +103,24 @@ def run_demo(out: Path, endpoint: str, channel: dict[str, Any]) -> dict[str, Any
     companion.gnuradio_version()
     model, page = out / "model.safetensors", out / "report.html"
     prepare_output(page)
-    with tempfile.TemporaryDirectory(prefix="gr-e2e-") as name:
-        folder, seed = Path(name), channel["seed"]
-        with _Parts(folder) as parts:
-            endpoint = parts.start_link(endpoint, channel)
-            _log.info("The collector and the flowgraph are starting, on Gray 64-QAM.")
-            training = parts.train(
-                endpoint=endpoint, objective="mi", seed=seed, timeout=_PATIENCE_SECONDS
-            )
+    with tempfile.TemporaryDirectory(prefix="gr-e2e-") as folder:
+        result = _run_links(Path(folder), endpoint, channel)
 
-            from e2ephy.demo.report import report  # Matplotlib
-            from e2ephy.demo.result import DemoResult, measure  # PyTorch
+    from e2ephy.demo.report import report  # Matplotlib
 
-            with LinkClient(Address.parse(endpoint), "trainer", 15) as link:
-                (learned, baseline, plain), drives = measure(link, seed)
-                receiver = link.state.receiver.figures if link.state.receiver else {}
-        intact = in_order((folder / "received").read_bytes(), (folder / "sent").read_bytes())
-    result = DemoResult(learned, baseline, plain, drives, training, receiver, intact)
-    save_keeping_old(model, learned.model.to_bytes())
+    summary = result.summary() | {"model": str(model), "report": str(page)}
+    save_keeping_old(model, result.learned.model.to_bytes())
+    if trial := result.adaptive.trial:
+        save_keeping_old(path := out / "adaptive.safetensors", trial.model.to_bytes())
+        summary["adaptive"]["model"] = str(path)
     save_keeping_old(page, report(result, channel))
-    return result.summary() | {"model": str(model), "report": str(page)}
+    return summary
 
 
 def passes(summary: dict[str, Any], max_error_ratio: float | None = None) -> bool:
-    """Return whether the learned link makes at most this share of the baseline's symbol errors.
+    """Return whether the 64 learned points make at most this share of the baseline's symbol errors.
 
-    Raises `E2EError` if the data that the link carried meanwhile was changed.
+    Raises `E2EError` if the data that either link carried meanwhile was changed.
     """
     if not summary["data_intact"]:
         raise E2EError("the bytes that arrived are not the bytes that were sent")

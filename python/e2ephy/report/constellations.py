@@ -55,8 +55,9 @@ def constellations(
     """Draw each model's labelled points above, and its decision regions with any `received` below.
 
     A block code is shown in its first channel use above, and on its two principal axes below.
+    A lone model's two panels stand side by side.
     """
-    figure, axes = panels(2, len(models), 4.6, 4.6)
+    figure, axes = panels(*((2, len(models)) if len(models) > 1 else (1, 2)), 4.6, 4.6)
     reach = 1.15 * max(float(abs(model.codebook).max()) for model in models.values())
     for column, (name, model) in enumerate(models.items()):
         (above, below), colour = axes[column :: len(models)], COLOURS[column % len(COLOURS)]
