@@ -2,7 +2,10 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +40,17 @@ def megabytes(pid: int) -> int:
     """Return a process's resident memory."""
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") // 10**6
+
+
+@contextmanager
+def collector() -> Iterator[str]:
+    """Run a collector in a process of its own, and give its endpoint."""
+    command = sys.executable, "-m", "e2ephy", "collect", "--json", "--endpoint", "127.0.0.1:0"
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield json.loads(process.stdout.readline())["endpoint"]
+        finally:
+            process.terminate()
 
 
 def row(*cells: Any) -> None:

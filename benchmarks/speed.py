@@ -18,8 +18,7 @@ from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
 from e2ephy.link.modem import Transmitter
 from e2ephy.model.labels import label_bits
-from e2ephy.phy import frame
-from e2ephy.phy.payload import Code, Layout
+from e2ephy.phy.payload import Code
 
 SNR_DB = {16: 22, 64: 28, 256: 34}
 RNG = np.random.default_rng(0)
@@ -40,17 +39,20 @@ def speed(source: np.ndarray, make: stock.Chain, seconds: float = 0.5) -> float:
         rate = count / (time.process_time() - started)
         status = chain[0].status() if isinstance(chain[0], e2e.receiver) else {}
         if status.get("snr_db") is not None:
-            assert status["frames_good"] > 0.5 * count / (2 * frame.VERSION_1.length), status
+            assert status["frames_good"] > 9 * (status["frames_bad"] + 1), status
         best, count = max(best, rate), max(count, int(rate * seconds))
     return best / 1e6
 
 
-def waveform(model: e2ephy.Model, code: Code = "none", **impairments: object) -> np.ndarray:
-    """Return 200 frames that can be looped without a seam."""
-    sender = Transmitter(model, 2, code)
-    samples = np.concatenate([sender.next_frame(DATA)[0] for _ in range(201)])
-    settings = ChannelSettings(frequency_offset=50 / frame.VERSION_1.length, **impairments)
-    return Simulator(settings, 2)(samples)[: 200 * 2 * frame.VERSION_1.length]
+def waveform(
+    model: e2ephy.Model, code: Code = "none", rate: float | None = None, **impairments: object
+) -> np.ndarray:
+    """Return whole frames, of 2 million samples in all, that can be looped without a seam."""
+    sender = Transmitter(model, 2, code, code_rate=rate)
+    frames = [sender.next_frame(DATA)[0] for _ in range(201)]
+    size = 2_200_000 // len(frames[0]) * len(frames[0])
+    settings = ChannelSettings(frequency_offset=20_000 / size, **impairments)
+    return Simulator(settings, 2)(np.concatenate(frames))[:size]
 
 
 def compare(what: str, ours: float, theirs: float) -> None:
@@ -76,9 +78,11 @@ def receivers(model: e2ephy.Model) -> None:
     if model.messages == 64:
         cases["The same, with echoes and I/Q faults"] = waveform(model, esn0_db=32, **faults)
         cases["The same, searching in noise"] = waveform(model, esn0_db=-40)
-        cases["The same, with its code; stock has none"] = waveform(
-            model, "convolutional", esn0_db=19
-        )
+        cases["The same, convolutional code"] = waveform(model, "convolutional", esn0_db=19)
+        cases["The same, LDPC at rate 3/4"] = waveform(model, "ldpc", 0.75, esn0_db=19)
+        qam, eva = e2ephy.load("qam64"), {"profile": "EVA", "doppler": 7e-6}
+        cases["64-QAM, LDPC at rate 3/4, 1 dB to spare"] = waveform(qam, "ldpc", 0.75, esn0_db=16.3)
+        cases["The same, on EVA at 25 dB"] = waveform(qam, "ldpc", 0.75, esn0_db=25, **eva)
     for label, case in cases.items():
         compare(label, speed(case, lambda: [e2e.receiver(model)], 1), fastest)
 
@@ -89,13 +93,12 @@ def senders(model: e2ephy.Model) -> None:
     theirs = speed(DATA, lambda: [digital.generic_mod(points, False, 2), blocks.copy(8)])
     for label, code in (
         ("Transmitter, 64 points", "none"),
-        ("The same, with its code; stock has none", "convolutional"),
+        ("The same, convolutional code", "convolutional"),
+        ("The same, LDPC at rate 3/4", "ldpc"),
     ):
         ours = speed(DATA, lambda code=code: [e2e.transmitter(model, code=code)])
-        per_byte = (
-            2 * frame.VERSION_1.length / Layout(frame.VERSION_1.payload, model.bits, code).capacity
-        )
-        compare(label, ours * per_byte, theirs * 2 * 8 / model.bits)
+        samples, taken = Transmitter(model, 2, code).next_frame(DATA)
+        compare(label, ours * len(samples) / taken, theirs * 2 * 8 / model.bits)
     ours = speed(DATA % 64, lambda: [e2e.encoder(model)])
     theirs = speed(DATA % 64, lambda: [digital.chunks_to_symbols_bc(model.codebook.ravel())])
     compare("Encoder, 64 points", ours, theirs)
@@ -149,10 +152,10 @@ def soft_loss(model: e2ephy.Model, esn0_db: float) -> float:
     return float(lost.sum(1).mean() / np.log(2))
 
 
-def latency_ms() -> float:
+def latency_ms(**link: str) -> float:
     """Return the longest time, at 1 MS/s, from a PDU entering the transmitter to its arrival."""
     graph, sink = gr.top_block(), blocks.message_debug()
-    sender, receiver = e2e.transmitter(), e2e.receiver()
+    sender, receiver = e2e.transmitter(**link), e2e.receiver(**link)
     graph.connect(sender, blocks.throttle(8, 1e6), receiver)
     graph.msg_connect(receiver, "pdus", sink, "store")
     graph.start()
@@ -184,3 +187,5 @@ if __name__ == "__main__":
     channel_and_taps(waveform(models[64])[: 2**18])
     print(f"\nThe soft decoder's GMI is {soft_loss(models[64], 19):.4f} bit below the exact one's.")
     print(f"The longest latency at 1 MS/s was {latency_ms():.0f} ms.")
+    with harness.collector() as endpoint:
+        print(f'On "auto" it was {latency_ms(model="auto", endpoint=endpoint):.0f} ms.')

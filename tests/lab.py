@@ -7,7 +7,13 @@ from wired import WiredLink
 import e2ephy
 from e2ephy.link.modem import Receiver, Transmitter
 from e2ephy.phy.header import Kind
+from e2ephy.transport.client import LinkClient
 from e2ephy.transport.messages import LinkState, Probe, symbol_bytes
+
+
+def pair(symbols, heard):
+    body = symbol_bytes(symbols) + heard.body
+    return Probe(kind="pair", ticket=0, noise_db=heard.noise_db, body=body)
 
 
 class SeededLink:
@@ -18,7 +24,7 @@ class SeededLink:
         self.receiver = Receiver(e2ephy.load(model), 2)
         self.channel, self.channel_uses = channel(2, **impairments), 0
         self.sender.end.run, self._heard = 7, {}
-        self.receiver.end.report_probe = lambda _, number, y: self._heard.update({number: y})
+        self.receiver.end._send = lambda heard: self._heard.update({heard.frame: heard})
 
     @property
     def state(self):
@@ -38,7 +44,9 @@ class SeededLink:
         samples = self.sender.next_frame(np.frombuffer(data, np.uint8))[0]
         return self.receiver.push(self.channel(samples))
 
-    def exchange(self, frames):
+    exchange = LinkClient.exchange
+
+    def pairs(self, frames):
         answers = [None] * len(frames)
         while missing := [index for index, answer in enumerate(answers) if answer is None]:
             first = self.sender.number
@@ -50,7 +58,7 @@ class SeededLink:
             self._frame()
             for number, index in enumerate(missing, first):
                 answers[index] = self._heard.pop(number, None)
-        return answers
+        return list(map(pair, frames, answers))
 
     def delivered(self, frames=300):
         """Return the bytes that so many full frames of data deliver."""
@@ -65,7 +73,7 @@ class AdaptiveLink(WiredLink):
     def __init__(self, sps=2, **impairments):
         super().__init__(sps, **impairments)
         self.channel_uses, self._heard = 0, {}
-        self.receiver.end.report_probe = lambda _, number, y: self._heard.update({number: y})
+        self.receiver.end._send = lambda heard: self._heard.update({heard.frame: heard})
 
     def transmitter(self):
         status, self.sender.end._unanswered = self.sender.end._status(), 0
@@ -74,7 +82,9 @@ class AdaptiveLink(WiredLink):
     def current_model(self):
         return self.sender.end.model
 
-    def exchange(self, frames):
+    exchange = LinkClient.exchange
+
+    def pairs(self, frames):
         return [self._probe(symbols) for symbols in frames]
 
     def _probe(self, symbols):
@@ -84,7 +94,7 @@ class AdaptiveLink(WiredLink):
             while self.sender.end.has_probes:
                 self.frame()
             self.frame()
-        return self._heard.popitem()[1]
+        return pair(symbols, self._heard.popitem()[1])
 
     def sleep(self, seconds):
         self.goodput(seconds * 250_000)

@@ -39,7 +39,8 @@ class FadingControl:
     @property
     def snr_db(self) -> float:
         """The forecast for the next frame."""
-        return self._mean_db + self.clues() @ np.linalg.solve(self._gram + _RIDGE, self._cross)
+        weights = np.linalg.solve(self._gram + _RIDGE, self._cross)
+        return float(self._mean_db + self.clues() @ weights)
 
     def gmi_bits(self, mode: Mode, snr_db: float) -> float:
         """Return the GMI to expect. A modulation that has not been tried is hoped to do well."""
