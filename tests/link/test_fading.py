@@ -19,6 +19,7 @@ RAYLEIGH = {"rice_k_db": -100}
         ({"doppler": 2.2e-5, **RAYLEIGH}, 5.0),
         ({"doppler": 2e-4, **RAYLEIGH}, 4.6),
         ({"profile": "EVA", "doppler": 7e-6}, 4.4),
+        ({"profile": "EPA", "doppler": 4.4e-5}, 3.8),
         ({"profile": "TDL-C", "delay_spread_ns": 100, "doppler": 1e-5}, 4.4),
         ({"profile": "ETU", "symbol_rate_hz": 6.4e6, "doppler": 5e-6}, 4.0),  # up to 32 symbols
         ({"echoes": [(11.5, 0.5), (32, -1.8)], "doppler": 1e-5}, 5.0),

@@ -15,6 +15,7 @@ from scipy import fft
 from e2ephy.dsp.pulse import ROLLOFF
 from e2ephy.kernels.jit import kernel
 from e2ephy.phy import frame, tracking
+from e2ephy.phy.doppler import Doppler, Knots
 from e2ephy.phy.frontend import MAX_CLOCK, Timing, Track
 from e2ephy.phy.gain import STEP, Gains, follow_gain
 from e2ephy.phy.header import NUMBER_MODULUS, Header, read_either_header
@@ -39,6 +40,11 @@ class Head(NamedTuple):
     sounding: Sounding
     frequency: float
 
+    def turned(self, turn: np.complex64) -> "Head":
+        """Return it as it would be along a carrier with another phase."""
+        taps, n0, error, residual = self.sounding
+        return self._replace(sounding=Sounding(taps * turn, n0, error, residual * turn))
+
 
 class Reading(NamedTuple):
     """One frame.
@@ -47,7 +53,6 @@ class Reading(NamedTuple):
         body: Its symbols, equalised.
         timing: As it turned out.
         following: The next frame's head, if that was where it belongs.
-        doppler: The rms speed at which the response changes its shape, in radians a symbol.
     """
 
     body: np.ndarray
@@ -55,7 +60,7 @@ class Reading(NamedTuple):
     timing: Timing
     head: Head
     following: Head | None
-    doppler: float
+    doppler: Doppler
 
 
 def _spectrum(taps: np.ndarray) -> np.ndarray:
@@ -89,7 +94,7 @@ def _equalise(
     padded = np.zeros((len(mixes) * _HOP + _BLOCK, 2), np.complex64)
     padded[lead : lead + halves.shape[1]] = halves.T[: len(padded) - lead]
     blocks = sliding_window_view(padded.ravel(), 2 * _BLOCK)[:: 2 * _HOP][: len(mixes)]
-    shapes = np.ascontiguousarray(spectra, np.complex64), mixes.astype(np.float32)
+    shapes = np.ascontiguousarray(spectra, np.complex64), mixes.astype(np.complex64)
     folded, noise = _mmse(fft.fft(blocks), *shapes, _WHITENING, n0)
     return fft.ifft(folded, overwrite_x=True)[:, lead + REACH :][:, :_HOP].ravel(), noise
 
@@ -104,9 +109,10 @@ def _mmse(
     for b in range(len(blocks)):
         response[:] = 0
         for knot in range(len(spectra)):
-            rails = spectra[knot].view(np.float32)
-            for f in range(4 * size):
-                response[f] += mixes[b, knot] * rails[f]
+            rails, mix = spectra[knot].view(np.float32), mixes[b, knot]
+            for f in range(2 * size):
+                response[2 * f] += mix.real * rails[2 * f] - mix.imag * rails[2 * f + 1]
+                response[2 * f + 1] += mix.real * rails[2 * f + 1] + mix.imag * rails[2 * f]
         y, out, unexplained = blocks[b].view(np.float32), folded[b].view(np.float32), np.float32(0)
         for f in range(size):
             real = imag = power = np.float32(0)
@@ -132,7 +138,7 @@ class FadingReader:
         self._matched = MatchedFilter(sps, swapped)
         self._profile = np.zeros(TAPS, np.float32)
         self._before: tuple[Head, int] | None = None  # the last frame's head, and its length
-        self._frames, self._doppler = 0, 0.0
+        self._frames, self._doppler = 0, Doppler()
 
     def read_head(self, planes: np.ndarray, timing: Timing) -> Head | None:
         """Return the head of the frame at `timing`, or None if no header can be read there."""
@@ -182,13 +188,13 @@ class FadingReader:
         spectra = np.stack([_spectrum(each.taps) for each in knots.values()])
         lag, likeness = _lag(*spectra[:2]) if following else (0.0, 0.0)
         lag *= likeness > _SAME_SHAPE and abs(lag) < 2 * MAX_CLOCK * layout.length
-        mixes, doppler = self._interpolate(knots, spectra, layout)
-        # The equaliser sees the channel at its usual strength, and the pilots find the rest.
-        norms = np.array([_norm(each) for each in spectra])
-        turns = np.exp(-1j * np.angle(spectra @ spectra[0].conj()))
+        errors = np.array([each.error / (each.profile.sum() + 1e-20) for each in knots.values()])
+        gram = np.array([[np.vdot(a, b) for b in spectra] for a in spectra], complex) + 1e-20
+        facts = Knots(np.array(list(knots)) + frame.HEAD / 2, gram, errors)
+        doppler = self._doppler.after(facts)
+        mixes = doppler.mixes(facts, _HOP * (np.arange(-(-layout.body // _HOP)) + 0.5))
         n0 = float(np.mean([each.n0 + each.error for each in knots.values()]))
-        scales = (norms.mean() / norms * turns)[:, None]
-        body, noise = _equalise(halves, spectra * scales, mixes, n0)
+        body, noise = _equalise(halves, spectra, mixes, n0)
         expected = noise.repeat(_HOP // STEP)[: -(-layout.body // STEP)]
         gains = follow_gain(body, header.known_symbols(), layout, expected)
         body = (
@@ -198,24 +204,6 @@ class FadingReader:
         timing = Timing(timing.start, period, timing.frequency + gains.frequency)
         return Reading(body, gains, timing, head, following, doppler)
 
-    def _interpolate(
-        self, knots: dict[int, Sounding], spectra: np.ndarray, layout: frame.FrameFormat
-    ) -> tuple[np.ndarray, float]:
-        """Return Wiener's weights on the `knots` for each block, and the Doppler assumed."""
-        times = np.array(list(knots)) + frame.HEAD / 2
-        errors = np.array([each.error / (each.profile.sum() + 1e-20) for each in knots.values()])
-        doppler = self._doppler
-        if len(knots) > 1:
-            alike = abs(np.vdot(*spectra[:2])) / (_norm(spectra[0]) * _norm(spectra[1]))
-            change = max(-2 * math.log(alike + 1e-9) - errors[:2].sum(), 0) / np.ptp(times[:2]) ** 2
-            doppler = math.sqrt(doppler**2 + (change - doppler**2) / min(1 + self._frames, 4))
-        centres = _HOP * (np.arange(-(-layout.body // _HOP)) + 0.5)
-        among, towards = (
-            np.exp(-((doppler * (t - times[:, None])) ** 2) / 2) for t in (times, centres)
-        )
-        mixes = np.linalg.solve(among + np.diag(errors + 1e-6), towards).T
-        return mixes / np.maximum(mixes.sum(1, keepdims=True), 0.1), doppler
-
     def accept(
         self, planes: np.ndarray, reading: Reading, before: Timing
     ) -> tuple[Timing, Head | None]:
@@ -224,17 +212,18 @@ class FadingReader:
         self._frames += 1
         trust, profile = max(1 / self._frames, 0.15), head.sounding.profile
         self._profile += np.float32(trust) * (profile / (profile.sum() + 1e-20) - self._profile)
-        self._doppler, self._before = reading.doppler, (head, layout.length)
+        # Both heads were sounded along this frame's carrier, and the next starts at phase 0 again.
+        carrier = reading.timing.frequency - reading.gains.frequency
+        turn = np.complex64(np.exp(2j * np.pi * carrier * layout.length))
+        following = following and following.turned(turn)
+        self._doppler, self._before = reading.doppler, (head.turned(turn), layout.length)
         found = reading.timing
         is_astray = abs(found.period / before.period - 1) * layout.length > _ASTRAY
         period = before.period + (1 if is_astray else trust) * (found.period - before.period)
         frequency = before.frequency + trust * (found.frequency - before.frequency)
         start = before.start + layout.length * (period if is_astray else before.period)
         if following and not is_astray:
-            # It was sounded along this frame's carrier, which starts at phase 0.
-            turn = np.exp(2j * np.pi * before.frequency * layout.length)
-            sounding = following.sounding._replace(residual=following.sounding.residual * turn)
-            self._matched.learn(planes, before._replace(start=start), sounding)
+            self._matched.learn(planes, Timing(start, before.period, carrier), following.sounding)
         # Keep the paths in the middle of the taps.
         centre = round(float(self._profile @ np.arange(-REACH, REACH)))
         if abs(centre) > 8:

@@ -24,13 +24,14 @@ class Gains(NamedTuple):
         gains, noise: For each `STEP` symbols of the body; the noise is after division by the gain.
         frequency: The gain's mean rotation, in cycles a symbol.
         freedom: The degrees of freedom that it took to describe the gain; a line has two.
-        excess: The pilots' noise over what was expected.
+        floor, excess: The mean noise that was expected, and the pilots' own over that.
     """
 
     gains: np.ndarray
     noise: np.ndarray
     frequency: float
     freedom: float
+    floor: float
     excess: float
 
 
@@ -93,4 +94,4 @@ def follow_gain(
         sizes *= (at_runs @ (counts * errors / model**2)) / (at_runs @ (counts / model))
     noise = sizes @ shapes * (1 + freedom / len(positions))  # with the gain's own error
     excess = float(np.mean(noise / expected))
-    return Gains(gains, noise / power, frequency, freedom, excess)
+    return Gains(gains, noise / power, frequency, freedom, float(expected.mean()), excess)

@@ -21,7 +21,6 @@ _PREFERENCE, _WORSE = 0.12, 0.3
 _STILL_FREEDOM = 3.0  # a gain with fewer degrees of freedom over a frame needs no more pilots
 _MOST_PATIENCE = 64  # frames between the steady reader's chances
 _EXCESS_OF_A_CUT = 8.0
-_SOUNDED_RAD = 0.7  # the most that a response should turn between two heads
 
 
 @dataclass
@@ -171,6 +170,6 @@ class Lock:
             layout.payload / (1.7 * gains.freedom) if gains.freedom > _STILL_FREEDOM else math.inf
         )
         denser = [segment > longest for segment, _ in frame.PILOT_PATTERNS[:-1]]
-        units = _SOUNDED_RAD / (reading.doppler * frame.UNIT + 1e-9)
+        units = np.nan_to_num(reading.doppler.longest(gains.floor) / frame.UNIT)
         reception.pilots, reception.units = sum(denser), int(min(max(units, 3), frame.MOST_UNITS))
         return reception, start
