@@ -21,6 +21,11 @@ parameters:
   dtype: string
   default: ''
   hide: part
+- id: sample_rate
+  label: Radio's sample rate
+  dtype: raw
+  default: None
+  hide: ${ 'none' if sample_rate else 'part' }
 inputs:
 - domain: stream
   dtype: complex
@@ -52,7 +57,8 @@ templates:
         model=${model},
         sps=${sps},
         endpoint=${endpoint},
-        keys=${keys})
+        keys=${keys},
+        sample_rate=${sample_rate})
   callbacks:
   - set_model(${model})
 documentation: |-
@@ -72,4 +78,7 @@ documentation: |-
   it empty for no feedback, no learning and no socket.
 
   Keys folder: from 'gr-e2e keys'; needed off loopback.
+
+  Radio's sample rate: with it, the input buffer holds at least 100 ms, and overflows are counted
+  on radios that do not report them.
 file_format: 1

@@ -19,5 +19,5 @@ documentation: |-
   Shows the goodput, the mode, the share of the measured GMI (generalised mutual information)
   that is delivered, retransmissions, frames, the SNR and the offsets in a Qt flowgraph.
 
-  status: from the Receiver's status port.
+  status: from the Receiver's status port and, for underruns, the Transmitter's too.
 file_format: 1

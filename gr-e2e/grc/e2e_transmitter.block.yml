@@ -49,6 +49,11 @@ parameters:
   dtype: bool
   default: 'False'
   hide: part
+- id: sample_rate
+  label: Radio's sample rate
+  dtype: raw
+  default: None
+  hide: ${ 'none' if sample_rate else 'part' }
 inputs:
 - domain: stream
   dtype: byte
@@ -57,10 +62,16 @@ inputs:
 - domain: message
   id: pdus
   optional: true
+- domain: message
+  id: async_msgs
+  optional: true
 outputs:
 - domain: stream
   dtype: complex
   label: out
+- domain: message
+  id: status
+  optional: true
 asserts:
 - ${ 2 <= sps <= 8 }
 - ${ 0 < probe_share < 1 }
@@ -79,7 +90,8 @@ templates:
         endpoint=${endpoint},
         keys=${keys},
         probe_share=${probe_share},
-        burst=${burst})
+        burst=${burst},
+        sample_rate=${sample_rate})
   callbacks:
   - set_model(${model})
 documentation: |-
@@ -87,7 +99,8 @@ documentation: |-
 
   bytes: a stream of data. pdus: packets of data. out: samples at an rms of 0.15, which never
   reach full scale. Idle frames fill any silence; with Bursts on, it stops instead and tags
-  tx_sob and tx_eob.
+  tx_sob and tx_eob. async_msgs: from a USRP Sink, to count its underruns. status: the mode, and
+  counts of frames, retransmissions and underruns.
 
   Model: auto, a model file, or a classical design such as qam64, psk8 or apsk32. With auto, the
   link chooses its points, shaping and LDPC code rate from the receiver's reports, and sends
@@ -101,4 +114,7 @@ documentation: |-
   Keys folder: from 'gr-e2e keys'; needed off loopback.
 
   Probe share: the most frames that the trainer may take from waiting data.
+
+  Radio's sample rate: with it, the output buffer holds 50 ms, and underruns are counted on radios
+  that do not report them.
 file_format: 1

@@ -52,9 +52,9 @@ class Block(gr.basic_block):
         self._lifeline.hold(self)
         return super().to_basic_block()
 
-    def _ask_for_large_input(self) -> None:
+    def _ask_for_large_input(self, items: float = LARGE_BUFFER) -> None:
         """Get a large buffer from upstream, by passing for a decimator until the start."""
-        self.set_relative_rate(2 / LARGE_BUFFER)
+        self.set_relative_rate(2 / items)
 
     def _process(self, inputs: Buffers, outputs: Buffers) -> int:
         """Do the work of `general_work`. A block with no streams has none."""
@@ -102,6 +102,12 @@ class Block(gr.basic_block):
         if self._end:
             self._end.stop()
         return True
+
+
+def status_of(end: End) -> dict[str, Any]:
+    """Return an end's figures and mode, with no NumPy scalars, which PMT cannot take."""
+    figures = {**end.figures, "mode": end.mode}
+    return {k: v.item() if isinstance(v, np.generic) else v for k, v in figures.items()}
 
 
 def blob(data: bytes) -> Any:

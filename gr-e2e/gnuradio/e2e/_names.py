@@ -4,6 +4,8 @@ import pmt
 
 MODEL_PORT = pmt.intern("model")
 PDU_PORT = pmt.intern("pdus")
+STATUS_PORT = pmt.intern("status")
+REPORT_SECONDS = 0.2  # between messages on a status port
 
 LENGTH_TAG = pmt.intern("packet_len")
 NUMBER_TAG = pmt.intern("packet_num")

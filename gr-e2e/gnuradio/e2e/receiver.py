@@ -8,8 +8,9 @@ import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.e2e._backlog import FramedBlock
-from gnuradio.e2e._block import LARGE_BUFFER, Buffers, blob
-from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT
+from gnuradio.e2e._block import LARGE_BUFFER, Buffers, blob, status_of
+from gnuradio.e2e._losses import Losses
+from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT, REPORT_SECONDS, STATUS_PORT
 
 from e2ephy.link.auto import load_for_link
 from e2ephy.link.delivery import Delivery
@@ -17,9 +18,9 @@ from e2ephy.link.modem import Receiver, warm_up
 from e2ephy.loading import ModelSource
 from e2ephy.transport.address import optional_address
 
-_STATUS, _SYMBOLS = pmt.intern("status"), pmt.intern("symbols")
+_SYMBOLS = pmt.intern("symbols")
 _GOOD_TAG, _GAP_TAG = pmt.intern("payload_ok"), pmt.intern("e2e_gap")
-_REPORT_SECONDS = 0.2
+_BUFFER_SECONDS = 0.1  # it adds no delay, since it is empty unless the host stalls
 _SHOWN_SYMBOLS = 2048
 
 
@@ -37,6 +38,8 @@ class receiver(FramedBlock):
         sps: Samples a symbol, from 2 to 8.
         endpoint: The collector, for feedback and learning. With none, the block opens no socket.
         keys: The folder from `gr-e2e keys`, which an endpoint off loopback needs.
+        sample_rate: The radio's. With it, the input buffer holds at least 100 ms, and overflows are
+            counted on radios that do not report them.
 
     Raises:
         E2EError: If the model cannot be loaded, a setting is out of range, or an endpoint off
@@ -53,7 +56,12 @@ class receiver(FramedBlock):
     """
 
     def __init__(
-        self, model: ModelSource = "qam64", sps: int = 2, endpoint: str = "", keys: str = ""
+        self,
+        model: ModelSource = "qam64",
+        sps: int = 2,
+        endpoint: str = "",
+        keys: str = "",
+        sample_rate: float | None = None,
     ) -> None:
         address = optional_address(endpoint, keys)
         self._modem = Receiver(load_for_link(model), sps, address)
@@ -62,10 +70,11 @@ class receiver(FramedBlock):
         warm_up()
         self._reported = -math.inf
         self._symbols: np.ndarray | None = None
-        self._ask_for_large_input()
+        self._overflows = Losses(sample_rate)
+        self._ask_for_large_input(max(LARGE_BUFFER, _BUFFER_SECONDS * (sample_rate or 0)))
         for output in (0, 1):
             self.set_min_output_buffer(output, 4 * LARGE_BUFFER)
-        for port in (PDU_PORT, _STATUS, _SYMBOLS):
+        for port in (PDU_PORT, STATUS_PORT, _SYMBOLS):
             self.message_port_register_out(port)
 
     def set_model(self, model: ModelSource) -> None:
@@ -74,15 +83,18 @@ class receiver(FramedBlock):
 
     def status(self) -> dict[str, Any]:
         """Return the counts, the recent goodput, and the last frame's mode, SNR and offsets."""
-        return {**self._modem.end.figures, "mode": self._modem.end.mode}
+        self._modem.end.figures["overflows"] = self._overflows.count
+        return status_of(self._modem.end)
 
     def _input_size(self, outputs: Buffers) -> None:
         return None
 
     def _take(self, samples: np.ndarray, connected: int) -> None:
+        self._overflows.passed(self.nitems_read(0) + len(samples))
+        self._overflows.read(self.get_tags_in_window(0, 0, len(samples)))
         for delivery in self._modem.push(samples, soft=connected > 1):
             self._deliver(delivery, connected)
-        if time.monotonic() > self._reported + _REPORT_SECONDS:
+        if time.monotonic() > self._reported + REPORT_SECONDS:
             self._report()
 
     def _deliver(self, delivery: Delivery, ports: int) -> None:
@@ -102,7 +114,7 @@ class receiver(FramedBlock):
 
     def _report(self) -> None:
         self._reported = time.monotonic()
-        self.message_port_pub(_STATUS, pmt.to_pmt(self.status()))
+        self.message_port_pub(STATUS_PORT, pmt.to_pmt(self.status()))
         if self._symbols is not None and not pmt.is_null(self.message_subscribers(_SYMBOLS)):
             shown, self._symbols = self._symbols[:_SHOWN_SYMBOLS].tolist(), None
             vector = pmt.init_c32vector(len(shown), shown)
@@ -110,5 +122,5 @@ class receiver(FramedBlock):
 
     def stop(self) -> bool:
         """Publish the final counts, and leave the collector."""
-        self._report()
+        self._guarded(self._report)
         return super().stop()

@@ -5,11 +5,11 @@ from typing import Any
 
 import pmt
 from gnuradio.e2e._block import Block
+from gnuradio.e2e._names import STATUS_PORT
 from PyQt5 import QtCore, QtWidgets
 
 from e2ephy.errors import E2EError
 
-_STATUS = pmt.intern("status")
 _WINDOW_SECONDS = 1.0
 
 
@@ -23,6 +23,11 @@ def _describe(status: dict[str, Any], bits_a_second: float) -> str:
         "Probe frames: {probe_frames}    Model swaps: {swaps}",
         "SNR: {snr_db:.1f} dB",
         "Offsets: {frequency_offset:+.4f} cycles/symbol, {clock_ppm:+.0f} ppm",
+        "    ".join(
+            f"{name.title()}: {status[name]}"
+            for name in ("underruns", "overflows")
+            if status.get(name) is not None
+        ),
     ]
     return "\n".join(filter(None, lines)).format(**status)
 
@@ -30,8 +35,9 @@ def _describe(status: dict[str, Any], bits_a_second: float) -> str:
 class status_display(Block):
     """Shows the receiver's goodput, mode, retransmissions, frames and SNR in `widget`.
 
-    It has no streams: connect the receiver's "status" port to its own. The rate is in kbit/s, over
-    the last second. A QApplication must exist before the block is made.
+    It has no streams: connect the receiver's "status" port to its own, and the transmitter's too
+    for underruns. The kbit/s are those of the last second. A QApplication must exist before the
+    block is made.
 
     Attributes:
         widget: The panel, to be added to a layout.
@@ -43,18 +49,20 @@ class status_display(Block):
         self.widget.setTextFormat(QtCore.Qt.TextFormat.PlainText)
         self.widget.setStyleSheet("font-size: 13pt; padding: 12px")
         self._since, self._bytes = time.monotonic(), 0
-        self.message_port_register_in(_STATUS)
-        self.set_msg_handler(_STATUS, self._on_status)
+        self._underruns: int | None = None
+        self.message_port_register_in(STATUS_PORT)
+        self.set_msg_handler(STATUS_PORT, self._on_status)
 
     def _on_status(self, message: Any) -> None:
         self._handle(lambda: self._show(message))
 
     def _show(self, message: Any) -> None:
-        if not (pmt.is_dict(message) and pmt.dict_has_key(message, pmt.intern("frames_good"))):
+        if not (pmt.is_dict(message) and pmt.dict_has_key(message, pmt.intern("retransmissions"))):
             raise E2EError(f"expected the receiver's status, and found {message!s:.60}")
-        status = pmt.to_python(message)
+        status = {"underruns": self._underruns} | pmt.to_python(message)
+        self._underruns = status["underruns"]
         seconds = time.monotonic() - self._since
-        if seconds < _WINDOW_SECONDS or status["snr_db"] is None:
+        if seconds < _WINDOW_SECONDS or status.get("snr_db") is None:
             return
         text = _describe(status, 8 * (status["bytes"] - self._bytes) / seconds)
         self._since, self._bytes = time.monotonic(), status["bytes"]

@@ -1,5 +1,6 @@
 """The modem's transmitter."""
 
+import math
 import time
 from typing import Any
 
@@ -7,26 +8,31 @@ import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.e2e._backlog import Backlog
-from gnuradio.e2e._block import PRODUCED, Block, Buffers, unblob
-from gnuradio.e2e._names import PDU_PORT
+from gnuradio.e2e._block import PRODUCED, Block, Buffers, status_of, unblob
+from gnuradio.e2e._losses import Losses
+from gnuradio.e2e._names import PDU_PORT, REPORT_SECONDS, STATUS_PORT
 
 from e2ephy.link.auto import load_for_link
 from e2ephy.link.modem import Transmitter, warm_up_transmitter
+from e2ephy.link.pacing import check_sample_rate
 from e2ephy.loading import ModelSource
 from e2ephy.phy.payload import Code
 from e2ephy.transport.address import optional_address
 
-_WAKE = pmt.intern("wake")
+_WAKE, _RADIO = pmt.intern("wake"), pmt.intern("async_msgs")
 _START, _END = pmt.intern("tx_sob"), pmt.intern("tx_eob")
 _NO_BYTES = np.zeros(0, np.uint8)
 _TRAILER = 2  # idle frames after data: they push it through any filter, and show a last loss
+_BUFFER_SECONDS = 0.05  # the stall of the host that it rides out, and the delay that it adds
+_USUAL_BUFFER, _LEAST_BUFFER = 8192, 512  # samples: GNU Radio's default, and one page
 
 
 class transmitter(Block):
     """Bytes in, as a stream or as PDUs; frames of pulse-shaped samples out.
 
     It sends idle frames while its input is silent. When the input ends, it flushes and ends. The
-    samples are complex64, with an rms of 0.15 for symbols at unit power.
+    samples are complex64, with an rms of 0.15 for symbols at unit power. The "status" port has
+    `status()` five times a second, and "async_msgs" takes a USRP sink's reports of underruns.
 
     Args:
         model: A model, a model file or a classical design's name. With "auto", the link chooses its
@@ -38,6 +44,8 @@ class transmitter(Block):
         probe_share: The most air time that probes may take from waiting data.
         burst: Fall silent instead of idling, and tag each burst with tx_sob and tx_eob for UHD.
         code_rate: Of the "ldpc" code, from 0.2 to 0.93. The default is 0.75.
+        sample_rate: The radio's. With it, the output buffer holds 50 ms, and underruns are counted
+            on radios that do not report them.
 
     Raises:
         E2EError: If the model cannot be loaded, a setting is out of range, or an endpoint off
@@ -63,6 +71,7 @@ class transmitter(Block):
         probe_share: float = 0.25,
         burst: bool = False,
         code_rate: float | None = None,
+        sample_rate: float | None = None,
     ) -> None:
         address = optional_address(endpoint, keys)
         self._modem = Transmitter(load_for_link(model), sps, code, address, probe_share, code_rate)
@@ -72,22 +81,37 @@ class transmitter(Block):
         self._trailer_due = 0
         self._asked = self._input_lives = False
         self._modem.end.on_probe = self._wake
-        for port, handler in ((PDU_PORT, self._on_pdu), (_WAKE, self._on_wake)):
+        self._underruns, self._reported = Losses(None if burst else sample_rate), -math.inf
+        if sample_rate is not None:
+            self._size_buffer(round(_BUFFER_SECONDS * check_sample_rate(sample_rate)))
+        handlers = (PDU_PORT, self._on_pdu), (_WAKE, self._on_wake), (_RADIO, self._on_radio)
+        for port, handler in handlers:
             self.message_port_register_in(port)
             self.set_msg_handler(port, handler)
+        self.message_port_register_out(STATUS_PORT)
+
+    def _size_buffer(self, samples: int) -> None:
+        if samples > _USUAL_BUFFER:  # GNU Radio heeds a least size only if there is no greatest
+            self.set_min_output_buffer(0, samples // _LEAST_BUFFER * _LEAST_BUFFER)
+        else:
+            self.set_max_output_buffer(0, max(samples // _LEAST_BUFFER, 1) * _LEAST_BUFFER)
 
     def set_model(self, model: ModelSource) -> None:
         """Send with `model` from the next frame on. The receiver must hold it already."""
         self._modem.end.take(load_for_link(model))
 
     def status(self) -> dict[str, Any]:
-        """Return the `mode`, and the counts of `frames`, `retransmissions` and `pdus_dropped`."""
-        return {**self._modem.end.figures, "mode": self._modem.end.mode}
+        """Return the `mode`, and `frames`, `retransmissions`, `pdus_dropped` and `underruns`."""
+        self._modem.end.figures["underruns"] = self._underruns.count
+        return status_of(self._modem.end)
 
     def _on_pdu(self, pdu: Any) -> None:
         vector = pmt.cdr(pdu) if pmt.is_pair(pdu) else pdu
         self._handle(lambda: self._modem.pdus.add(unblob(vector)))
         self._modem.end.figures["pdus_dropped"] = self.messages_dropped
+
+    def _on_radio(self, message: Any) -> None:
+        self._handle(lambda: self._underruns.hear(message))
 
     def _wake(self) -> None:
         self.gateway._post(_WAKE, pmt.PMT_T)
@@ -128,6 +152,10 @@ class transmitter(Block):
             self._backlog.add(samples, tags if self._burst else ())
             self._input_lives, used = False, used + taken
             filled += self._backlog.drain(out[filled:])
+        self._underruns.passed(self.nitems_written(0))
+        if (now := time.monotonic()) > self._reported + REPORT_SECONDS:
+            self._reported = now
+            self.message_port_pub(STATUS_PORT, pmt.to_pmt(self.status()))
         if inputs:
             self.consume(0, used)
         elif not filled:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from e2ephy.cli import options
-from e2ephy.cli.options import COUNT, FILE
+from e2ephy.cli.options import COUNT, FILE, NUMBER
 
 
 @click.command()
@@ -23,16 +23,26 @@ from e2ephy.cli.options import COUNT, FILE
 @click.option(
     "--sample-rate", type=COUNT, help="Samples a second, to state in a WAV (else 48000) or SigMF."
 )
+@click.option("--audio", is_flag=True, help="Write sound, as a mono WAV, for a sound card.")
+@click.option("--symbol-rate", type=COUNT, help="Audio: symbols a second. By default 2000.")
+@click.option("--carrier-hz", type=NUMBER, help="Audio: the band's centre. By default 5000.")
 @options.seed_option
 @options.config_option
-def probe(out: Path, model: str | None, **settings: Any) -> None:
+def probe(out: Path, model: str | None, audio: bool, **settings: Any) -> None:
     """Write a waveform to play through any transmitter.
 
     Play it once or in a loop, record what arrives at the same sample rate, and give both files to
     'gr-e2e train --sent ... --received ...'.
     """
+    from e2ephy.recording.audio import AudioBand
     from e2ephy.trainer.probe_file import write_probes
 
+    band = {name: settings.pop(name) for name in ("symbol_rate", "carrier_hz")}
+    if audio:
+        options.refuse(["sps", "sample_rate"], "is not for --audio; see --symbol-rate")
+        settings["band"] = AudioBand(**{k: v for k, v in band.items() if v is not None})
+    else:
+        options.refuse(band, "needs --audio")
     if (suffix := out.suffix.lower()) in (".cf32", ".ci16"):
         options.refuse(["sample_rate"], f"cannot be stated in a {suffix} file")
     if model:

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from e2ephy.errors import E2EError
+from e2ephy.recording.audio import AudioBand
 from e2ephy.recording.columns import Column, Contents
 from e2ephy.recording.readers.archive import members
 from e2ephy.recording.readers.arrays import as_contents, numpy_variables
@@ -43,6 +46,8 @@ class Recording:
     path: Path
     signal: Column
     facts: dict[str, Any]
+    band: AudioBand | None = None
+    """Where the signal was, if the file holds sound."""
 
 
 def split_choice(text: str | os.PathLike[str]) -> tuple[Path, str | None]:
@@ -134,9 +139,33 @@ def _is_text(path: Path) -> bool:
     return has_rows and plain > 0.98 * len(start)
 
 
-def open_recording(text: str | os.PathLike[str], role: str = "") -> Recording:
-    """Return the signal that `text` names. A file's signal that is named `role` needs no choice."""
+def open_recording(
+    text: str | os.PathLike[str], role: str = "", band: AudioBand | None = None
+) -> Recording:
+    """Return the signal that `text` names. A file's signal that is named `role` needs no choice.
+
+    With a `band`, or if the file states one, it is taken for sound and brought down to baseband.
+    """
     path, choice = split_choice(text)
     with reading(path):
         contents, choice = open_contents(path, choice)
-        return Recording(path, contents.choose(choice, role), contents.facts)
+        facts = contents.facts
+        if band := band or AudioBand.stated_in(str(facts.get("comment"))):
+            signal = band.from_sound(_track(contents, choice), round(facts["sample_rate"]))
+            return Recording(path, signal, facts | {"sample_rate": float(band.sample_rate)}, band)
+        return Recording(path, contents.choose(choice, role), facts)
+
+
+def _track(contents: Contents, choice: str | None) -> Column:
+    """Return the channel of a sound file that `choice` numbers, or else the loudest."""
+    tracks = {each.name: each for each in contents.columns if not each.is_complex}
+    if not (tracks and contents.facts.get("sample_rate")):
+        raise E2EError("what was sent is sound, so this must be sound too, in a WAV or FLAC file")
+    if choice and choice not in tracks:
+        raise E2EError(f"it has no channel {choice!r}; end its name with :{' or :'.join(tracks)}")
+
+    def power(track: Column) -> float:
+        starts = np.linspace(0, track.size, 16, endpoint=False).astype(int)
+        return sum(float(track.read(at, min(at + 4096, track.size)).var()) for at in starts)
+
+    return tracks[choice] if choice else max(tracks.values(), key=power)

@@ -37,7 +37,8 @@ def read_capture(sent: Source, received: Source, demodulate: bool = True) -> Cap
     Args:
         demodulate: If False, a probe file is aligned like any other waveform.
     """
-    x, y = open_recording(sent, "sent"), open_recording(received, "received")
+    x = open_recording(sent, "sent")
+    y = open_recording(received, "received", x.band)
     if x.path.samefile(y.path) and x.signal.name == y.signal.name:
         raise E2EError(f"sent and received are the same signal, in {x.path}")
     name, rate = y.path.name, y.facts.get("sample_rate") or x.facts.get("sample_rate")

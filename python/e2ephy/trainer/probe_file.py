@@ -11,11 +11,16 @@ from e2ephy.loading import ModelSource, load
 from e2ephy.model.power import Constraint
 from e2ephy.phy.frame import VERSION_1
 from e2ephy.recording import sigmf_files
+from e2ephy.recording.audio import AUDIO_RATE, AUDIO_SPS, AudioBand
 from e2ephy.recording.probes import probe_waveform
 from e2ephy.recording.readers.wav import wav_bytes
 
 _MAX_FRAMES = 200
 _WAV_RATE, _MAX_WAV_RATE = 48_000, 2**29  # its header holds the bytes a second in 32 bits
+
+
+def _int16(values: np.ndarray) -> np.ndarray:
+    return np.rint(values * 32768).clip(-32768, 32767).astype("<i2")
 
 
 def write_probes(
@@ -26,6 +31,7 @@ def write_probes(
     sps: int = 4,
     sample_rate: int | None = None,
     seed: int = 0,
+    band: AudioBand | None = None,
 ) -> tuple[Path, int]:
     """Write frames of probes, to be played through any transmitter.
 
@@ -37,6 +43,7 @@ def write_probes(
         sps: Samples a symbol, from 2 to 8.
         sample_rate: Samples a second, to state in a WAV or SigMF file.
         seed: Of the probes.
+        band: Write sound in this band, as a mono WAV file. It overrides `sps` and `sample_rate`.
 
     Returns:
         The file that holds the samples, and their count.
@@ -47,12 +54,18 @@ def write_probes(
     suffix = out.suffix.lower()
     if suffix not in (".cf32", ".ci16", ".wav", ".sigmf-data", ".sigmf-meta"):
         raise E2EError(f"--out is {out}; its name must end in .cf32, .ci16, .wav or .sigmf-data")
+    if band and suffix != ".wav":
+        raise E2EError(f"--out is {out}; with --audio, its name must end in .wav")
     if not 1 <= frames <= _MAX_FRAMES:
         raise E2EError(f"--frames is {frames}; expected 1 to {_MAX_FRAMES}")
     if sample_rate == 0 or (suffix == ".wav" and (sample_rate or 0) > _MAX_WAV_RATE):
         raise E2EError(f"--sample-rate is {sample_rate}; expected 1 to {_MAX_WAV_RATE}")
     around, rng = load(model) if model else None, np.random.default_rng(seed)
     symbols = probes_for_a_file(frames, VERSION_1.payload, around, constraint, rng)
+    if band:
+        sound = band.to_sound(probe_waveform(symbols, AUDIO_SPS))
+        save_keeping_old(out, wav_bytes(_int16(sound)[:, None], AUDIO_RATE, str(band)))
+        return out, len(sound)
     rails = probe_waveform(symbols, sps).view(np.float32)
     if suffix.startswith(".sigmf"):
         meta, out = sigmf_files.sigmf_paths(out)
@@ -60,7 +73,7 @@ def write_probes(
         save_keeping_old(
             meta, sigmf_files.metadata(f"gr-e2e probes at {sps} samples a symbol", **rate)
         )
-    integers = np.rint(rails * 32768).clip(-32768, 32767).astype("<i2")
+    integers = _int16(rails)
     if suffix == ".wav":
         save_keeping_old(out, wav_bytes(integers.reshape(-1, 2), sample_rate or _WAV_RATE))
     else:

@@ -1,4 +1,4 @@
-"""WAV files of I and Q, in any sample type that libsndfile reads."""
+"""WAV files of I and Q or of sound, in any sample type that libsndfile reads."""
 
 import io
 from pathlib import Path
@@ -23,9 +23,11 @@ def read_wav(path: Path) -> Contents:
             with soundfile.SoundFile(file) as sound:
                 start, count, channels = file.tell(), sound.frames, sound.channels
                 subtype, rate, is_wav = sound.subtype, sound.samplerate, sound.format[:3] == "WAV"
+                comment = sound.comment
         except soundfile.LibsndfileError as error:
             raise E2EError(f"it is cut short, or not a WAV file ({error.error_string})") from None
     paired, facts = channels == 2, {"sample_type": subtype, "sample_rate": float(rate)}
+    facts |= {"comment": comment} if comment else {}
     names = ["iq"] if paired else [str(index) for index in range(channels)]
     # A recorder that was killed, or that went past 4 GiB, leaves too small a length in the header.
     if (
@@ -69,9 +71,13 @@ def _goes_on(path: Path, end: int) -> bool:
     return not (chunk[:4].rstrip().replace(b"_", b"").isalnum() and fits)
 
 
-def wav_bytes(rails: np.ndarray, sample_rate: int) -> bytes:
-    """Return a WAV file of int16 `rails`, shaped (N, 2), with I on the left and Q on the right."""
+def wav_bytes(rails: np.ndarray, sample_rate: int, comment: str = "") -> bytes:
+    """Return a WAV file of int16 `rails`: (N, 2) with I on the left, or (N, 1) for sound."""
     import soundfile
 
-    soundfile.write(buffer := io.BytesIO(), rails, sample_rate, "PCM_16", format="WAV")
+    layout = sample_rate, rails.shape[1], "PCM_16"
+    with soundfile.SoundFile(buffer := io.BytesIO(), "w", *layout, format="WAV") as file:
+        if comment:
+            file.comment = comment
+        file.write(rails)
     return buffer.getvalue()
