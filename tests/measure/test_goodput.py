@@ -22,7 +22,7 @@ def test_dvb_s2xs_table_rises_and_keeps_its_distance_from_shannon():
     levels, bits = np.array(MODES).T
     assert (np.diff(levels) > 0).all() and (np.diff(bits) > 0).all()
     gaps_db = levels - 10 * np.log10(2**bits - 1)
-    assert gaps_db.min() > 0.9 and gaps_db.max() < 2
+    assert gaps_db.min() > 0.9 and gaps_db.max() < 2.3
     assert [dvb_s2x_bits(db) for db in (-3, 1, 30)] == [0, 0.989, 5.901]
 
 

@@ -108,7 +108,7 @@ def run_demo(out: Path, endpoint: str, channel: dict[str, Any]) -> dict[str, Any
 
     from e2ephy.demo.report import report  # Matplotlib
 
-    summary = result.summary() | {"model": str(model), "report": str(page)}
+    summary: dict[str, Any] = result.summary() | {"model": str(model), "report": str(page)}
     save_keeping_old(model, result.learned.model.to_bytes())
     if trial := result.adaptive.trial:
         save_keeping_old(path := out / "adaptive.safetensors", trial.model.to_bytes())

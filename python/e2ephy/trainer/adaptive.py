@@ -32,6 +32,7 @@ _SURVEY_SYMBOLS, _CONTEST_SYMBOLS = 15_000, 60_000
 _STRUCTURE_BITS = 0.06  # of MI beyond white noise's; the estimate is good to about half of that
 _SPARE_BITS = 1.1  # in a label, over the MI; on the demo's channel, one more gains nothing
 _MOST_BITS = 10  # more points take minutes to learn
+_DOUBT_BITS = 0.1  # probe frames are short, so they fare a little worse than data does
 _MOVED_BITS = 0.3
 _MOST_DOUBLINGS = 6  # of the time between looks, while attempts bring nothing
 _log = logging.getLogger("e2ephy")
@@ -86,7 +87,7 @@ class Coach:
         return estimate_mi(x, y).bits, -math.log2(max(1 - explained, 1e-9))
 
     def attempt(self, choices: dict[str, Any]) -> Outcome:
-        """Learn a model for the link as it is now, and publish it if it would deliver more.
+        """Learn a model for the link as it is now, and offer it to the link.
 
         `choices` are fields of `Design`. With a size among them, it learns even on white noise.
         """
@@ -105,7 +106,7 @@ class Coach:
         return self._offer(self._channel.trials([model], _CONTEST_SYMBOLS, 12)[0])
 
     def _offer(self, trial: Trial) -> Outcome:
-        """Publish the trial's model if it promises more than the link has, and see what it says."""
+        """Publish the trial's model unless it would plainly deliver less. The link judges it."""
         model, rates = fitted_to_code(trial), trial.rates("gmi")
         promised = Mode(ModelModulation(model), 0, 0).goodput(float(rates.mean()))
         self._goodput = before = self._settled_goodput()
@@ -115,17 +116,19 @@ class Coach:
         if self._channel.esn0_db is not None:
             self._link.publish(model)
             return Outcome(model, True, "the link will use it wherever it delivers most", None)
-        figures = f"{promised:.2f} bit a symbol, against {before:.2f} for {against}"
-        if promised <= before + 2 * stderr:
-            reason = f"the candidate's GMI is good for only {figures}"
+        rival = f"against {before:.2f} for {against}"
+        if promised + 2 * stderr + _DOUBT_BITS < before:
+            reason = f"the candidate's GMI is good for only {promised:.2f} bit a symbol, {rival}"
             return Outcome(self._link.current_model(), False, reason, None, model)
         self._link.publish(model)
-        if not self._wait(_MOST_FRAMES, lambda: self._figure("mode_model") == model.id):
-            reason = f"its GMI is good for {figures}, but the link has not chosen it so far"
+        if self._wait(_MOST_FRAMES // 2, lambda: self._figure("mode_model") == model.id):
+            self._goodput = self._settled_goodput()
+        if self._figure("mode_model") != model.id:
+            reason = "the link holds it as one more mode, but has not found it to deliver more"
             return Outcome(model, False, reason, None)
-        self._goodput = self._adopted[model.id] = self._figure("mode_goodput") or promised
-        self._fruitless = 0
-        return Outcome(model, True, f"the link chose it; its GMI is good for {figures}", None)
+        self._adopted[model.id], self._fruitless = self._goodput, 0
+        reason = f"the link chose it, as good for {self._goodput:.2f} bit a symbol {rival}"
+        return Outcome(model, True, reason, None)
 
     def watch(self, seconds: float) -> None:
         """Return once the link has settled at a goodput that nothing was learned for.
