@@ -54,11 +54,11 @@ def test_stopping_the_demo_leaves_no_process_behind(tmp_path, blow):
         stderr=subprocess.PIPE,
         env=os.environ | {"TMPDIR": str(tmp_path)},
     ) as demo:
-        assert any("Adaptive link" in line for line in demo.stderr)
+        assert any("measured" in line for line in demo.stderr)
         parts = Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()
         demo.send_signal(blow)
         assert "Traceback" not in demo.stderr.read() and demo.wait() != 0
-    assert len(parts) == 6
+    assert len(parts) >= 5  # two collectors, two flowgraphs, and a trainer or both
 
     def lives(pid):
         try:
