@@ -17,6 +17,7 @@ LOWEST_RATE, HIGHEST_RATE = 0.2, 0.93
 # The normalised GMI less the code rate at which half the frames fail, with 0.003 to spare, against
 # that GMI. From frames of 18 units on white noise, with QAM of 4 to 1,024 points, shaped or not.
 _CODE_GAPS = (0.25, 0.5, 0.75, 0.87, 0.97), (0.019, 0.026, 0.026, 0.021, 0.015)
+_SPARE_GAP = 0.003
 # By shaped and all bits of a rail, the rate from which on the parity fits the planes that are not
 # shaped. It lies above their share, since up to a fifth of the information bits is punctured.
 _LEAST_RATES = {(1, 2): 0.635, (2, 3): 0.76, (3, 4): 0.845, (3, 5): 0.69, (3, 6): 0.69}
@@ -43,6 +44,12 @@ class Mode(NamedTuple):
         most = qam.bits * qam.density
         return np.minimum(_awgn_table(qam_family()[math.ceil(most / 2), 0]), most)
 
+    @property
+    def _gaps(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """`_CODE_GAPS`, or the gap that was measured for a learned model."""
+        gap = self.modulation.code_gap
+        return ((0.0,), (gap + _SPARE_GAP,)) if gap else _CODE_GAPS
+
     def awgn_gmi_bits(self, snr_db: float) -> float:
         """Return the GMI on white noise, in bits a symbol."""
         return float(np.interp(snr_db, _SNRS_DB, self._table))
@@ -55,11 +62,11 @@ class Mode(NamedTuple):
         """Return the code rate that decodes at a GMI of `gmi_bits` a symbol."""
         modulation = self.modulation
         share = 1 - (modulation.entropy_bits - gmi_bits / modulation.density) / modulation.bits
-        return min(share - float(np.interp(share, *_CODE_GAPS)), HIGHEST_RATE)
+        return min(share - float(np.interp(share, *self._gaps)), HIGHEST_RATE)
 
     def needed_gmi_bits(self, code_rate: float) -> float:
         """Undo `code_rate`."""
-        shares, gaps = _CODE_GAPS
+        shares, gaps = self._gaps
         share = code_rate + float(np.interp(code_rate, np.subtract(shares, gaps), gaps))
         modulation = self.modulation
         return modulation.density * (modulation.entropy_bits - modulation.bits * (1 - share))

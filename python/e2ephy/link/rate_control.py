@@ -95,9 +95,7 @@ class RateControl:
         trial = self._trial()
         mode = trial or self.best
         forecast, is_guess = self._forecast(mode), mode not in self._estimates
-        margin = self._margin.bits
-        if is_guess or not is_full:
-            margin = max(self._guess_margin.bits * min(1, 0.2 + forecast / 4), margin + 0.03)
+        margin = self._wide_margin(forecast) if is_guess or not is_full else self._margin.bits
         if not mode.goodput(forecast - margin):  # its code has no rate that low
             expected_db, safe_db = mode.awgn_snr_db(forecast), mode.awgn_snr_db(forecast - margin)
             mode = mode._replace(modulation=best_qam(safe_db))
@@ -105,6 +103,9 @@ class RateControl:
             margin, is_guess = forecast - mode.awgn_gmi_bits(safe_db), True
         rate, spare = mode.code_rate(forecast - margin), snr_db < _SPARE_HEADER_DB
         return Choice(mode, rate, spare, forecast, margin, snr_db, is_guess, bool(trial))
+
+    def _wide_margin(self, forecast: float) -> float:
+        return max(self._guess_margin.bits * min(1, 0.2 + forecast / 4), self._margin.bits + 0.03)
 
     def sent(self, number: int, choice: Choice, units: int) -> None:
         """Note that frame `number` went out with `choice`."""
@@ -212,12 +213,13 @@ class RateControl:
         busy = {self.best, *(choice.mode for choice, *_ in self._flying.values())}
         if self._frame - self._tried < _REVISIT:
             busy |= self._estimates.keys()
-        least = max(self._worth(self._qam) - _HOPELESS, 0)
+        least = max(self._worth(self.best) - _HOPELESS, 0)
         due = [
             mode
             for mode in modes
             if mode not in busy
             and self._worth(mode) > (0 if mode.modulation in self.learned else least)
+            and mode.goodput(self._forecast(mode) - self._wide_margin(self._forecast(mode)))
         ]
         if untried := [mode for mode in due if mode not in self._estimates]:
             return (

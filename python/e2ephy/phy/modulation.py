@@ -32,6 +32,7 @@ class Modulation(ABC):
         bits: In one word.
         density: Words in one symbol.
         weights: The integer shares of the values of the first `shaped_bits` planes.
+        code_gap: The normalised GMI less the code rate that just decodes, if it was measured.
     """
 
     id: int
@@ -39,6 +40,7 @@ class Modulation(ABC):
     bits: int
     density: float
     weights: tuple[int, ...] = (1,)
+    code_gap: float | None = None
 
     @property
     def shaped_bits(self) -> int:
@@ -89,6 +91,8 @@ class ModelModulation(Modulation):
     def __init__(self, model: Model) -> None:
         self.id, self.name, self.bits = model.id, model.name, model.bits
         self.density, self._model = 1 / model.length, model
+        if isinstance(gap := model.origin.get("code_gap"), float) and 0 < gap < 0.1:
+            self.code_gap = gap
 
     def symbols(self, planes: np.ndarray) -> np.ndarray:
         return self._model.codebook.take(join_planes(planes), axis=0).ravel()
