@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from e2ephy.model.power import at_unit_power
 from e2ephy.train import starts
 from e2ephy.train.draws import Draws
-from e2ephy.train.encoders import DenseEncoder, TableEncoder, as_complex
+from e2ephy.train.encoders import TableEncoder, as_complex, dense_encoder
 from e2ephy.train.limits import Limits
 from e2ephy.train.optimise import Adam, cosine, maximise
 from e2ephy.train.probing import first_probes
@@ -168,16 +168,16 @@ def _paper_schedule() -> Iterator[tuple[bool, int, float]]:
 def paper_update(channel: KnownChannel, messages: int, seed: int, detached: bool) -> np.ndarray:
     """The first paper's networks and schedule. Unless `detached`, GRADIENTS CROSS THE CHANNEL."""
     draws, rng = Draws(seed), torch.Generator().manual_seed(seed)
-    encoder = DenseEncoder(draws.normal(messages, 2) / 2**0.5, Limits("average"), draws)
+    encoder = dense_encoder(messages, 2, draws)
     critic = mlp(draws, 4, 20, 20, 1)
     optimisers = {True: Adam(critic.parameters()), False: Adam(encoder.parameters())}
     for is_critic, batch, rate in _paper_schedule():
         with torch.set_grad_enabled(not is_critic):
-            words = encoder.codebook()
+            words = encoder(torch.arange(messages))
             sent = torch.randint(messages, (batch,), generator=rng)
             x = (words * (2 * words.square().mean()).rsqrt())[sent]
             y = torch.view_as_real(channel.send(_complex(x), rng)).flatten(1)
         y = y.detach() if detached else y
         joint, apart = critic(torch.cat([x.repeat(2, 1), torch.cat([y, y.roll(1, 0)])], 1)).chunk(2)
         optimisers[is_critic].ascend(joint.mean() - apart.logsumexp(0)[0] + math.log(batch), rate)
-    return at_unit_power(as_complex(encoder.codebook()))
+    return at_unit_power(as_complex(encoder(torch.arange(messages))))

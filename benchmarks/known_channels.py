@@ -188,3 +188,28 @@ CASES: dict[str, tuple[KnownChannel, dict]] = {
         {"messages": 32, "length": 2, "budget": 65_536},
     ),
 }
+
+# These had no part in choosing the learner's defaults. Keep it so: tune on `CASES`.
+HELD_OUT: dict[str, tuple[KnownChannel, dict]] = {
+    "tube_phase64": (KnownChannel(26, saleh, phase_noise(0.06)), {"messages": 64}),
+    "clipped_rails32": (
+        KnownChannel(18, lambda x: torch.complex(x.real.tanh(), (1.5 * x.imag).tanh() / 1.5)),
+        {"messages": 32},
+    ),
+    "qpsk_interferer16": (
+        KnownChannel(19, branches=[Branch(offset=(0.2 + 0.1j) * 1j**k) for k in range(4)]),
+        {"messages": 16},
+    ),
+    "gain_steps32": (
+        KnownChannel(20, branches=[Branch(gain=gain) for gain in (0.8, 1.0, 1.2)]),
+        {"messages": 32},
+    ),
+    "fibre_bits128": (
+        KnownChannel(21, lambda x: x * torch.exp(0.4j * power(x)), scatter=0.004),
+        {"messages": 128, "objective": "gmi"},
+    ),
+    "bursts32x2": (
+        KnownChannel(12, rapp(1.4, 0.3), [Branch(0.9), Branch(0.1, noise=10)]),
+        {"messages": 32, "length": 2, "budget": 65_536},
+    ),
+}

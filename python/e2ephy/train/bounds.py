@@ -4,11 +4,9 @@ Each bound takes T (B, B), where T[i, j] scores x_i with y_j, so that the diagon
 that were really seen. It returns one term for each pair, in nats; their mean is the bound.
 """
 
-import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,57 +15,22 @@ from e2ephy.train.critics.base import Critic
 from e2ephy.train.draws import Draws
 from e2ephy.train.exponentials import LOG_TINY, exp, log_sum_exp
 from e2ephy.train.optimise import maximise
-from e2ephy.train.pairs import Pairs, distinct
+from e2ephy.train.pairs import Pairs
 from e2ephy.train.settings import Bound
 
-GROUP = 2048
 _SMILE_CLIP = 5.0
-
-AnyCritic = TypeVar("AnyCritic", bound=Critic)
+NETWORK_BATCH = 64  # a plain network runs once for each of a batch's B^2 combinations
+_UNFUSED_BATCH = 256
+_GROUP_BATCHES = 8
+_STEPS_FOR_A_GROUP = 40
+_WORST_NATS = -8.0  # no one outlier decides between critics
+_HEADROOM_NATS = 2.0  # InfoNCE learns little from a batch whose bound is nearer log B than this
 
 
 @torch.no_grad()
-def log_marginals(critic: Critic, x: Tensor, y: Tensor) -> Tensor:
-    """Return log of the mean over `x` of exp s(x, y_j), shaped (J,)."""
-    words, _, counts = distinct(x)
-    return critic.log_mean(words, counts / len(x), y)
-
-
-@dataclass(frozen=True)
-class Groups:
-    """Pairs in random groups of equal size, with each y's log marginal within its group.
-
-    T(x, y_j) = s(x, y_j) - marginal_j is the critic's log density ratio. Taking the marginal over
-    a group, and not over all pairs, keeps the cost linear and the importance weights unbiased.
-    """
-
-    pairs: Pairs
-    marginals: Tensor
-    size: int
-
-    @classmethod
-    def of(cls, critic: Critic, pairs: Pairs, draws: Draws, size: int = GROUP) -> "Groups":
-        """Shuffle `pairs` into groups of at most `size`."""
-        count = math.ceil(len(pairs) / size)
-        size = len(pairs) // count
-        pairs = pairs[torch.from_numpy(draws.rng.permutation(len(pairs))[: count * size])]
-        groups = zip(pairs.x.split(size), pairs.y.split(size), strict=True)
-        return cls(pairs, torch.cat([log_marginals(critic, x, y) for x, y in groups]), size)
-
-    def fold(self, index: int, count: int) -> tuple["Groups", "Groups"]:
-        """Return the pairs outside and inside one of `count` interleaved folds."""
-        inside = torch.arange(len(self.pairs), device=self.marginals.device) % count == index
-        rest, fold = (Groups(self.pairs[r], self.marginals[r], 1) for r in (~inside, inside))
-        return rest, fold
-
-    def ratios(self, critic: Critic, rows: Tensor | slice) -> Tensor:
-        """Return T for all combinations of the pairs in `rows`."""
-        return critic.scores(self.pairs.x[rows], self.pairs.y[rows]) - self.marginals[rows]
-
-    def draw_rows(self, count: int, draws: Draws) -> Tensor:
-        """Return up to `count` rows of one group."""
-        group = int(draws.rng.integers(len(self.pairs) // self.size))
-        return draws.indices(self.size, count) + group * self.size
+def log_ratios(critic: Critic, pairs: Pairs) -> Tensor:
+    """Return T for each pair, with the term in y that suits these pairs' sent words, (N,)."""
+    return critic.paired(pairs.x, pairs.y) - critic.log_mean(pairs.x, pairs.y)
 
 
 class Estimator:
@@ -110,21 +73,67 @@ class Estimator:
         return value.detach() + (gradient - gradient.detach())
 
 
-def train_on_bound(
-    critic: AnyCritic,
-    pairs: Pairs,
-    bound: Bound,
-    draws: Draws,
-    steps: int = 200,
-    rate: float = 0.001,
-    batch: int = 256,
-) -> AnyCritic:
-    """Return a copy of `critic` after `steps` of ascent on `bound`, over the latest pairs."""
-    groups = Groups.of(critic, pairs[-128 * batch :], draws, 8 * batch)
-    trained, estimator = copy.deepcopy(critic), Estimator(bound, groups.size)
+def _infonce_batches(
+    critic: Critic, pairs: Pairs, batch: int, draws: Draws
+) -> Callable[[], Tensor]:
+    """Return InfoNCE on fresh batches. Where it nears its ceiling, they hold closer rivals."""
+    share = 1.0
 
     def value() -> Tensor:
-        return estimator.terms(groups.ratios(trained, groups.draw_rows(batch, draws))).mean()
+        nonlocal share
+        drawn = pairs[draws.stratified(len(pairs), batch, share, runs=4)]
+        bound = critic.infonce(drawn.x, drawn.y)
+        crowded = math.log(len(drawn)) - bound.item() < _HEADROOM_NATS
+        share = min(1, max(share * (0.9 if crowded else 1.1), batch / len(pairs)))
+        return bound
 
-    maximise(value, trained.trainable(), steps, rate)
-    return trained
+    return value
+
+
+def _other_batches(
+    critic: Critic, pairs: Pairs, bound: Bound, batch: int, draws: Draws, offset: Tensor
+) -> Callable[[], Tensor]:
+    """Return `bound` on fresh batches of T = s + `offset` - the log marginal within a group."""
+    size = min(_GROUP_BATCHES * batch, len(pairs))
+    group, marginals, step = pairs, pairs.x, 0
+    terms: Any = None
+
+    def value() -> Tensor:
+        nonlocal group, marginals, terms, step
+        if step % _STEPS_FOR_A_GROUP == 0:
+            terms = bound if callable(bound) else Estimator(bound, size).terms
+            group = pairs[draws.stratified(len(pairs), size)]
+            marginals = critic.log_mean(group.x, group.y)
+        step += 1
+        rows = draws.indices(size, batch)
+        return terms(
+            critic.scores(group.x[rows], group.y[rows]) + (offset - marginals[rows])
+        ).mean()
+
+    return value
+
+
+class BoundFit:
+    """Trains critics on an MI bound, and on nothing else."""
+
+    def __init__(self, bound: Bound, draws: Draws) -> None:
+        self._bound, self._draws = bound, draws
+        self._offset = draws.normal(1).zero_().requires_grad_()  # a user's bound may want one
+
+    def train(self, critic: Critic, pairs: Pairs, steps: int, rate: float, batch: int) -> None:
+        """Take `steps` of Adam up the bound, on `pairs` that are `in_order`."""
+        parameters = critic.trainable()
+        if self._bound == "infonce":
+            value = _infonce_batches(critic, pairs, batch, self._draws)
+        else:
+            batch = min(batch, _UNFUSED_BATCH)
+            value = _other_batches(critic, pairs, self._bound, batch, self._draws, self._offset)
+            parameters += [self._offset] * callable(self._bound)
+        maximise(value, parameters, steps, rate)
+
+    def terms(self, critic: Critic, pairs: Pairs) -> Tensor:
+        """Return each pair's term in the bound, in nats, on `pairs` that are `in_order`."""
+        groups = torch.arange(len(pairs)).tensor_split(math.ceil(len(pairs) / 4096))
+        return torch.cat([log_ratios(critic, pairs[rows]) for rows in groups]).clamp(
+            min=_WORST_NATS
+        )

@@ -1,22 +1,25 @@
-"""Train the decoder network by cross-entropy, and export its weights."""
+"""The decoder network: trained by cross-entropy, and exported as weights.
 
-import copy
+It has the mixture critic's form, and InfoNCE is the cross-entropy of telling from each y which of
+a batch's words was sent. Each message's weights are a smooth function of its codeword, so a
+message with few samples learns from its neighbours.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from e2ephy.model.decoder import Decoder
+from e2ephy.train.bounds import BoundFit, log_ratios
 from e2ephy.train.critics.mixture import MixtureCritic
 from e2ephy.train.draws import Draws
-from e2ephy.train.exponentials import log_sum_exp
-from e2ephy.train.optimise import maximise, training_mode
+from e2ephy.train.optimise import training_mode
 from e2ephy.train.pairs import Pairs, Scaling, distinct
-from e2ephy.train.regression import regress
+from e2ephy.train.selection import polish, select
 
-_STEPS = 200
-_RATE = 0.002
-_BATCH = 512
+# Cross-entropy learns only from words near a boundary. Where hardly any are, a new network first
+# learns under extra noise, whose rms is this share of the distance between codewords.
+_CLEAN_NATS, _EXTRA_NOISE = 0.012, 0.13
 
 
 def decoder_words(messages: int) -> int:
@@ -24,35 +27,41 @@ def decoder_words(messages: int) -> int:
     return max(20_000, 16 * messages)
 
 
-def cross_entropy(network: MixtureCritic, pairs: Pairs) -> Tensor:
-    """Return the loss of telling from each y which of the batch's distinct words was sent.
-
-    For undithered pairs, those words are the codebook and the classes are the messages.
-    """
-    words, sent, counts = distinct(pairs.x)
-    logits = network.scores(words, pairs.y) + counts.log()[:, None]
-    return (log_sum_exp(logits, 0) - logits[sent, torch.arange(len(pairs))]).mean()
+def _cross_entropy_nats(network: MixtureCritic, pairs: Pairs) -> float:
+    shares = distinct(pairs.x)[2] / len(pairs)
+    return float(-(shares * shares.log()).sum() - log_ratios(network, pairs).mean())
 
 
 def fit_decoder(
-    start: MixtureCritic, pairs: Pairs, codebook: Tensor, scaling: Scaling, draws: Draws
-) -> Decoder:
-    """Return a decoder for `codebook` (M, 2n), trained on `pairs` from the weights of `start`.
+    pairs: Pairs, codebook: Tensor, draws: Draws, start: MixtureCritic | None = None
+) -> MixtureCritic:
+    """Return a network for `codebook` (M, 2n), trained on `pairs`: `start`, or else a new one."""
+    fit = BoundFit("infonce", draws)
 
-    While it trains, each message's weights are a smooth function of its codeword, so a message
-    with few samples learns from its neighbours.
-    """
-    network = copy.deepcopy(start)
-    parameters = network.trainable()
-    maximise(lambda: -cross_entropy(network, pairs.batch(_BATCH, draws)), parameters, _STEPS, _RATE)
-    with torch.no_grad():
-        weights = network.sent(codebook).transpose(0, 1)
-    return Decoder(np.ascontiguousarray(weights.cpu().numpy()), scaling.affine)
+    def trained(pairs: Pairs) -> MixtureCritic:
+        network = select(pairs, fit, draws)
+        polish(network, pairs, fit, 400)
+        return network
+
+    if start is None:
+        start = trained(pairs)
+        if _cross_entropy_nats(start, pairs.batch(4096, draws)) < _CLEAN_NATS:
+            gap = torch.cdist(codebook[:256], codebook).topk(2, largest=False).values[:, 1].median()
+            level = _EXTRA_NOISE * gap / (2 * codebook.square().mean()).sqrt()
+            start = trained(Pairs(pairs.x, pairs.y + level * draws.normal(*pairs.y.shape)))
+    polish(start, pairs, fit, gently=True)
+    return start
+
+
+@torch.no_grad()
+def export(network: MixtureCritic, codebook: Tensor, scaling: Scaling) -> Decoder:
+    """Return `network` as a decoder for `codebook` (M, 2n)."""
+    return Decoder(np.ascontiguousarray(network.weights(codebook).cpu().numpy()), scaling.affine)
 
 
 @training_mode()
 def train_decoder(codebook: np.ndarray, x: np.ndarray, y: np.ndarray, seed: int = 0) -> Decoder:
     """Return a decoder for `codebook` (M, n), trained afresh on finite pairs `x` and `y` (N, n)."""
     draws, scaling = Draws(seed), Scaling.of(y)
-    pairs = scaling.pairs(x, y, draws)
-    return fit_decoder(regress(pairs, draws), pairs, draws.words(codebook), scaling, draws)
+    words = draws.words(codebook)
+    return export(fit_decoder(scaling.pairs(x, y, draws), words, draws), words, scaling)

@@ -36,6 +36,22 @@ class Draws:
         chosen = self.rng.choice(limit, min(count, limit), replace=False, shuffle=False)
         return torch.from_numpy(chosen).to(self.device)
 
+    def stratified(self, limit: int, count: int, share: float = 1.0, runs: int = 1) -> Tensor:
+        """Return min(count, limit) rising integers below `limit`, one from each equal stretch.
+
+        With a `share` below 1, the stretches lie in some `runs` that cover only that share.
+        """
+        count = min(count, limit)
+        stretches = np.arange(count)
+        if share < 1 and count % runs == 0:
+            places = min(int(runs / share), limit * runs // count)
+            chosen = np.sort(self.rng.choice(places, runs, replace=False))
+            stretches = (chosen[:, None] * (count // runs) + stretches[: count // runs]).ravel()
+            count = places * count // runs
+        low, high = stretches * limit // count, (stretches + 1) * limit // count
+        rows = low + (self.rng.random(len(low)) * (high - low)).astype(np.int64)
+        return torch.from_numpy(rows).to(self.device)
+
     def layer(self, inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
         """Return a dense layer whose weights come from this generator, and not from PyTorch's."""
         layer = nn.Linear(inputs, outputs, device="meta")

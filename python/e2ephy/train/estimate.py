@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from e2ephy.errors import E2EError
 from e2ephy.model.model import MAX_LENGTH
-from e2ephy.train.bounds import log_marginals, train_on_bound
-from e2ephy.train.critics.mixture import MixtureCritic
+from e2ephy.train.bounds import BoundFit, log_ratios
+from e2ephy.train.critics.base import Critic
 from e2ephy.train.draws import Draws
 from e2ephy.train.optimise import training_mode
 from e2ephy.train.pairs import NOISE_FLOOR_DB, Pairs, Scaling, finite_rows
-from e2ephy.train.regression import regress
+from e2ephy.train.parts import check_functions
+from e2ephy.train.selection import polish, select
 from e2ephy.train.settings import Bound, Design
 from e2ephy.train.uncertainty import serial_error, standard_error
 
@@ -58,21 +59,23 @@ def _as_words(values: ArrayLike, name: str) -> np.ndarray:
     return words.astype(np.complex128)
 
 
-@torch.no_grad()
-def _log_ratios(critic: MixtureCritic, pairs: Pairs) -> torch.Tensor:
-    return critic.components(pairs.x).score(pairs.y) - log_marginals(critic, pairs.x, pairs.y)
+def _fitted(pairs: Pairs, bound: Bound, draws: Draws) -> Critic:
+    fit = BoundFit(bound, draws)
+    critic = select(pairs, fit, draws)
+    polish(critic, pairs, fit, 100 if len(pairs) < 10_000 else 400)
+    return critic
 
 
-def held_out_estimate(tests: Sequence[tuple[MixtureCritic, Pairs]], dropped: int = 0) -> Estimate:
+def held_out_estimate(tests: Sequence[tuple[Critic, Pairs]], dropped: int = 0) -> Estimate:
     """Return the mean of T over the pairs that go with each critic, which it must not have seen."""
     stretches = []
     for critic, pairs in tests:
         held = pairs[:: math.ceil(len(pairs) / _MAX_HELD_OUT)]
         # The more a word says, the more rivals it takes to show that.
-        ratio = float(_log_ratios(critic, held[:_FEWEST_RIVALS]).exp().mean())
+        ratio = float(log_ratios(critic, held[:_FEWEST_RIVALS]).exp().mean())
         wanted = min(max(_RIVALS_PER_RATIO * ratio, _FEWEST_RIVALS), _RIVALS)
         for rows in torch.arange(len(held)).tensor_split(math.ceil(len(held) / wanted)):
-            stretches.append(_log_ratios(critic, held[rows]))
+            stretches.append(log_ratios(critic, held[rows]))
     terms, rivals = torch.cat(stretches).cpu().double().numpy(), len(stretches[-1])
     bits, stderr = max(0.0, float(terms.mean()) / math.log(2)), serial_error(terms) / math.log(2)
     caveat = None
@@ -81,7 +84,7 @@ def held_out_estimate(tests: Sequence[tuple[MixtureCritic, Pairs]], dropped: int
             f"the true value may be higher: groups of {rivals} pairs show at most "
             f"{math.log2(rivals):.1f} bits, and noise below {NOISE_FLOOR_DB:g} dB is not resolved"
         )
-    elif len(terms) < 500 * tests[0][0].width or standard_error(terms) > _ROUGH_NATS:
+    elif len(terms) < 500 * held.x.shape[1] or standard_error(terms) > _ROUGH_NATS:
         caveat = f"{len(terms)} pairs are too few for more than a rough figure"
     elif serial_error(terms) > _ROUGH_NATS:
         caveat = "it differs between stretches of the pairs, so this is a rough mean"
@@ -89,7 +92,7 @@ def held_out_estimate(tests: Sequence[tuple[MixtureCritic, Pairs]], dropped: int
 
 
 @training_mode()
-def estimate_mi(x: ArrayLike, y: ArrayLike, *, bound: Bound = "dv", seed: int = 0) -> Estimate:
+def estimate_mi(x: ArrayLike, y: ArrayLike, *, bound: Bound = "infonce", seed: int = 0) -> Estimate:
     """Estimate the mutual information between sent words `x` and received words `y`.
 
     A critic s learns `bound` on each half of the pairs and is scored on the other:
@@ -102,7 +105,7 @@ def estimate_mi(x: ArrayLike, y: ArrayLike, *, bound: Bound = "dv", seed: int = 
     Args:
         x: Real or complex, shaped (N,) or (N, n) with n up to 8, at any scale.
         y: Shaped as `x`, at any scale. A pair with a NaN or an infinity is dropped and counted.
-        bound: "dv", "nwj", "infonce" or "smile".
+        bound: "infonce", "dv", "nwj", "smile" or a function, as for `learn`.
         seed: The same seed and pairs give the same estimate.
 
     Returns:
@@ -116,7 +119,8 @@ def estimate_mi(x: ArrayLike, y: ArrayLike, *, bound: Bound = "dv", seed: int = 
         >>> round(estimate_mi(x, x + noise / 3**0.5).bits)  # log2(1 + 3)
         2
     """
-    draws = Draws(Design(bound=bound, seed=seed).seed)
+    check_functions(Design(bound=bound, seed=seed))
+    draws = Draws(seed)
     sent, received = _as_words(x, "x"), _as_words(y, "y")
     if sent.shape != received.shape:
         raise E2EError(f"x is shaped {sent.shape} and y {received.shape}; they must be the same")
@@ -132,5 +136,5 @@ def estimate_mi(x: ArrayLike, y: ArrayLike, *, bound: Bound = "dv", seed: int = 
     sent = sent - sent.mean(0)
     pairs = Scaling.of(received).pairs(sent / sent.std(), received, draws)
     first, second = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
-    critics = [train_on_bound(regress(fit, draws), fit, bound, draws) for fit in (second, first)]
+    critics = [_fitted(fit, bound, draws) for fit in (second, first)]
     return held_out_estimate(list(zip(critics, (first, second), strict=True)), dropped)

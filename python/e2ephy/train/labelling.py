@@ -22,7 +22,7 @@ def bit_membership(messages: int, device: torch.device) -> Tensor:
 
 
 def relabellings(codebook: Tensor, confusion: Tensor, rng: np.random.Generator) -> Tensor:
-    """Return `codebook` (M, 2n) as it is and with its rows in several good orders, stacked."""
+    """Return orders (S, M) of the rows of `codebook` (M, 2n): the present one, and good ones."""
     messages = len(codebook)
     strength, near = (confusion + confusion.T).topk(min(_NEIGHBOURS, messages - 1))
     weights = (strength / strength[:, 0].mean().clamp(min=1e-30)).double().cpu().numpy()
@@ -34,12 +34,12 @@ def relabellings(codebook: Tensor, confusion: Tensor, rng: np.random.Generator) 
         starts.append((_sliced(polar, bits_per_message(messages) > 3), 0.3))
     if messages <= 256:
         starts += [(np.arange(messages), 1.0)] * 2
-    books = [codebook]
+    orders = [np.arange(messages)]
     for labels, hottest in starts:
         holder = np.argsort(labels)
         _anneal(labels.copy(), holder, near.cpu().numpy(), weights, ones, hottest, tries, rng)
-        books.append(codebook[torch.from_numpy(holder)])
-    return torch.stack(books)
+        orders.append(holder)
+    return torch.from_numpy(np.stack(orders))
 
 
 def _sliced(points: np.ndarray, favour_first: bool = False) -> np.ndarray:

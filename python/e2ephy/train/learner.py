@@ -3,6 +3,7 @@
 It sees arrays and nothing else, so the pairs can come from a function, a link or a recording.
 """
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,27 +14,36 @@ import torch
 from torch import Tensor
 
 from e2ephy.errors import E2EError
+from e2ephy.model.labels import has_bits
 from e2ephy.model.model import Model
 from e2ephy.model.power import PEAK_CAP, backoff_db, limit
 from e2ephy.train import starts
-from e2ephy.train.bounds import Groups, train_on_bound
+from e2ephy.train.bounds import NETWORK_BATCH, BoundFit
 from e2ephy.train.critics.base import Critic
 from e2ephy.train.critics.mixture import MixtureCritic
-from e2ephy.train.critics.paper import PaperCritic
-from e2ephy.train.decoding import fit_decoder
+from e2ephy.train.critics.networks import NetworkCritic
+from e2ephy.train.decoding import export, fit_decoder
+from e2ephy.train.density.annealing import Annealing
+from e2ephy.train.density.likelihood import LikelihoodFit
 from e2ephy.train.draws import Draws
-from e2ephy.train.encoders import as_complex
+from e2ephy.train.encoders import NetworkEncoder, as_complex
 from e2ephy.train.estimate import Estimate, held_out_estimate
+from e2ephy.train.evidence import Evidence
 from e2ephy.train.limits import Limits, Support
 from e2ephy.train.pairs import Pairs, Scaling
+from e2ephy.train.parts import check_functions, network_critic, network_encoder
 from e2ephy.train.probing import first_probes, probes_around
-from e2ephy.train.regression import regress
 from e2ephy.train.reweighting import Reweighting
+from e2ephy.train.rivals import Rivals
+from e2ephy.train.samples import weighted
 from e2ephy.train.search import Search
+from e2ephy.train.selection import Fit, polish, select
 from e2ephy.train.settings import Design
 from e2ephy.train.uncertainty import standard_error
 
 _DITHER_NATS = 0.75  # how far, on average, the dither lowers a probe's score at its codeword
+_NETWORK_STEPS = 1000
+_FEW_PAIRS = 2048  # a form chosen on fewer is chosen again each round, not only when they triple
 _COVERING_SYMBOLS = 16  # codewords stay below the amplitude that this many probes reached
 
 
@@ -68,29 +78,38 @@ class Learner:
         if start is not None:
             self._codebook = self._draws.words(limit(start, design.constraint))
         self._seen: tuple[Scaling, Pairs] | None = None
-        self._mixture: MixtureCritic | None = None
-        self._paper: PaperCritic | None = None
+        check_functions(design)
+        self._critic = network_critic(design, self._draws)
+        self._encoder: NetworkEncoder | None = None
+        if network := network_encoder(design, self._draws):
+            messages = torch.arange(design.messages, device=self._draws.device)
+            self._encoder = NetworkEncoder(network, messages, Limits(design.constraint))
+            if self._codebook is not None:
+                self._encoder.imitate(self._codebook)
+        self._fit: Fit = BoundFit(design.bound, self._draws)
+        if design.method == "density":
+            self._fit = LikelihoodFit(self._draws)
         self._search: Search | None = None
+        self._rivals, self._selected_on = Rivals(design, self._draws), 0
 
     def probes(self, count: int, dithered: bool = True) -> np.ndarray:
         """Return `count` words (count, n) to send: everywhere at first, then near the codewords."""
         design, rng = self._design, self._draws.rng
-        if self._mixture is None or self._codebook is None:
+        if self._search is None:
             return first_probes(count, design.length, design.constraint, rng)
-        dither = self._dither(self._mixture, self._codebook) if dithered else 0.0
-        return probes_around(as_complex(self._codebook), count, dither, design.constraint, rng)
+        dither = self._dither() if dithered else 0.0
+        return probes_around(self.codebook, count, dither, design.constraint, rng)
 
     @torch.no_grad()
-    def _dither(self, critic: MixtureCritic, codebook: Tensor) -> float:
+    def _dither(self) -> float:
         """Return a dither that follows the noise, held near the distance between codewords."""
-        spacing = starts.even_spacing(*codebook.shape)
-        words = codebook.repeat(max(1, 256 // len(codebook)), 1)
-        mix = critic.components(words)
-        main = mix.main()
-        dithered = words + 0.1 * spacing * self._draws.normal(*words.shape)
-        moved = critic.components(dithered).centre[main]
-        drop = float(mix.whiten(moved)[main].square().sum(1).mean())
-        return spacing * float(np.clip(0.1 * math.sqrt(_DITHER_NATS / (drop + 1e-9)), 0.12, 0.5))
+        assert self._seen and self._critic, "improve() comes first"
+        pairs = self._seen[1].batch(2048, self._draws)
+        spacing = starts.even_spacing(self._design.messages, 2 * self._design.length)
+        step = 0.25 * spacing * self._draws.normal(*pairs.x.shape)
+        left, middle, right = (self._critic.paired(pairs.x + k * step, pairs.y) for k in (-1, 0, 1))
+        drop = max(float((middle - (left + right) / 2).mean()), 1e-9)
+        return spacing * float(np.clip(0.25 * math.sqrt(_DITHER_NATS / drop), 0.12, 0.5))
 
     def observe(self, x: np.ndarray, y: np.ndarray) -> None:
         """Keep finite pairs of sent words `x` and received words `y`, both (N, n)."""
@@ -102,14 +121,29 @@ class Learner:
         """Fit the critic to the pairs, then move the codebook: only a short way, if `quick`."""
         assert self._seen is not None, "observe() comes first"
         pairs, design = self._seen[1], self._design
-        critic, mixture = self._fit_critic(pairs)
-        groups = Groups.of(critic, pairs, self._draws)
-        limits = self._limits(pairs)
-        self._search = search = Search(design, limits, critic, mixture, groups, self._draws, quick)
-        before, self._codebook = self._codebook, search.improve(self._codebook)
-        now = search.rates.appraise(self._codebook)
-        gains = now.terms_bits - (0 if before is None else search.rates.appraise(before).terms_bits)
-        return Round(now.rate_bits, float(gains.mean()), standard_error(gains))
+        self._critic = critic = self._trained_critic(pairs)
+        before, limits = self._codebook, self._limits(pairs)
+        typical = self._rivals.starts(design.objective)[0] if before is None else before
+        evidence = Evidence.of(critic, pairs, limits.apply(typical), design.objective, self._draws)
+        self._search = search = Search(design, limits, evidence, self._draws)
+        self._codebook = self._moved(search, limits, quick)
+        now = evidence.reported.terms_bits(self._codebook)
+        gains = now - (0 if before is None else evidence.reported.terms_bits(before))
+        return Round(float(now.mean()), float(gains.mean()), standard_error(gains))
+
+    def _moved(self, search: Search, limits: Limits, quick: bool) -> Tensor:
+        if self._encoder:
+            return search.trained(self._encoder)
+        known = None if self._codebook is None else limits.apply(self._codebook)
+        if self._design.method == "mine":
+            books, annealed = self._rivals.gather(known, search, search.annealed, quick)
+            return search.refined(torch.cat([books, annealed]), quick)
+        assert isinstance(self._critic, MixtureCritic)
+        anneal = Annealing(self._critic, limits, self._draws).annealed
+        books, annealed = self._rivals.gather(known, search, anneal, quick)
+        return search.refined(
+            torch.cat([annealed, books]), quick
+        )  # the density wins close contests
 
     def _limits(self, pairs: Pairs) -> Limits:
         symbols = pairs.x.reshape(-1, 2)
@@ -119,15 +153,15 @@ class Learner:
 
     def held_out(self, x: np.ndarray, y: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """Return a function from a codebook to the terms of its rate, in bits, on unseen pairs."""
-        assert self._seen and self._mixture, "improve() comes first"
-        groups = Groups.of(self._mixture, self._seen[0].pairs(x, y, self._draws), self._draws)
-        rates = Reweighting(self._mixture, groups, self._design.objective)
-        return lambda words: rates.appraise(self._draws.words(words)).terms_bits
+        assert self._seen and self._critic, "improve() comes first"
+        samples = weighted(self._critic, self._seen[0].pairs(x, y, self._draws))
+        rates = Reweighting(self._critic, samples, self._design.objective)
+        return lambda words: rates.terms_bits(self._draws.words(words))
 
     def information(self, x: np.ndarray, y: np.ndarray) -> Estimate:
         """Return the critic's estimate of the MI in pairs that it has not seen."""
-        assert self._seen and self._mixture, "improve() comes first"
-        return held_out_estimate([(self._mixture, self._seen[0].pairs(x, y, self._draws))])
+        assert self._seen and self._critic, "improve() comes first"
+        return held_out_estimate([(self._critic, self._seen[0].pairs(x, y, self._draws))])
 
     @property
     def codebook(self) -> np.ndarray:
@@ -135,27 +169,29 @@ class Learner:
         assert self._codebook is not None, "improve() comes first"
         return as_complex(self._codebook)
 
-    def _fit_critic(self, pairs: Pairs) -> tuple[Critic, MixtureCritic]:
-        design, draws = self._design, self._draws
-        mixture = self._mixture = regress(pairs, draws, self._mixture)
-        if design.critic == "mixture":
-            self._mixture = train_on_bound(mixture, pairs, design.bound, draws)
-            return self._mixture, self._mixture
-        paper = self._paper or PaperCritic(2 * design.length, design.critic_width, draws)
-        for rate in (0.02, 0.01):
-            paper = self._paper = train_on_bound(paper, pairs, design.bound, draws, 1000, rate, 64)
-        return paper, mixture
+    def _trained_critic(self, pairs: Pairs) -> Critic:
+        critic = self._critic
+        if isinstance(critic, NetworkCritic):
+            for rate in (critic.rate, critic.rate / 2):
+                self._fit.train(critic, pairs.in_order(), _NETWORK_STEPS, rate, NETWORK_BATCH)
+            if not critic.paired(pairs.x[:4096], pairs.y[:4096]).isfinite().all():
+                raise E2EError("the critic returned NaN or infinity for pairs that were received")
+            return critic
+        assert critic is None or isinstance(critic, MixtureCritic)
+        if critic is None or len(pairs) >= 3 * self._selected_on or self._selected_on < _FEW_PAIRS:
+            critic, self._selected_on = select(pairs, self._fit, self._draws, critic), len(pairs)
+        polish(critic, pairs, self._fit)
+        return critic
 
     def model(self, origin: dict[str, Any]) -> Model:
         """Label the codebook, train its decoder on all pairs, and return the result."""
         assert self._seen and self._search and self._codebook is not None, "improve() comes first"
-        scaling, pairs = self._seen
-        codebook = self._codebook
-        if self._design.objective == "mi":
+        (scaling, pairs), design, codebook = self._seen, self._design, self._codebook
+        if design.objective == "mi" and has_bits(design.messages) and not callable(design.encoder):
             codebook = self._search.labelled(codebook)
-        start = regress(pairs, self._draws, self._mixture)
-        decoder = fit_decoder(start, pairs, codebook, scaling, self._draws)
-        words, constraint = as_complex(codebook), self._design.constraint
-        origin = self._design.origin() | origin | {"backoff_db": backoff_db(words, constraint)}
-        origin["dither"] = self._dither(start, codebook)
+        start = copy.deepcopy(self._critic) if isinstance(self._critic, MixtureCritic) else None
+        decoder = export(fit_decoder(pairs, codebook, self._draws, start), codebook, scaling)
+        words, constraint = as_complex(codebook), design.constraint
+        origin = design.origin() | origin | {"backoff_db": backoff_db(words, constraint)}
+        origin["dither"] = self._dither()
         return Model(words, decoder, constraint, origin)

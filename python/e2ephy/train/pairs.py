@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from e2ephy.errors import E2EError
@@ -36,12 +37,21 @@ class Pairs:
         """Return `size` pairs drawn at random, or all if there are fewer."""
         return self[draws.indices(len(self), size)]
 
+    def in_order(self) -> "Pairs":
+        """Return the pairs with neighbouring sent words in neighbouring rows."""
+        return self[spatial_order(self.x)]
+
     def split(self) -> tuple["Pairs", "Pairs"]:
         """Return pairs to fit and a sixth to hold out, in stretches that stay put as more come."""
         rows = torch.arange(len(self), device=self.x.device)
         stretch = 256 if len(self) >= 4096 else 1
         held = (rows // stretch) % 6 == 1
         return self[~held], self[held]
+
+
+def spatial_order(words: Tensor) -> Tensor:
+    """Return the rows of `words` (N, d) as the leaves of a k-d tree hold them."""
+    return torch.from_numpy(KDTree(words.cpu().numpy(), leafsize=2).indices).to(words.device)
 
 
 def distinct(words: Tensor) -> tuple[Tensor, Tensor, Tensor]:

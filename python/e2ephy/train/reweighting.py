@@ -1,4 +1,4 @@
-"""The model-free update: the rate of any codebook, from pairs that were already received.
+"""The model-free update: the rate of any codebook, from words that were already received.
 
 With T the critic's log density ratio, the received word y_j stands for codeword c_m with weight
 
@@ -10,97 +10,50 @@ the weights of samples that the channel really gave. No gradient crosses it.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from e2ephy.train.bounds import Groups
 from e2ephy.train.critics.base import Critic
-from e2ephy.train.draws import Draws
-from e2ephy.train.encoders import Encoder
-from e2ephy.train.exponentials import LOG_TINY, exp
-from e2ephy.train.labelling import bit_membership
-from e2ephy.train.optimise import cosine
+from e2ephy.train.samples import Samples, sparse_ratios
 from e2ephy.train.settings import Objective
-
-_MAX_SCORES = 2**22  # in one step of a climb
-_SAMPLES_PER_MESSAGE = 16
 
 
 @dataclass(frozen=True)
-class RateEstimate:
-    """What a set of pairs says about a codebook."""
-
-    mass: Tensor  # (M,) the mean of exp T, which is near 1 where probes went
-    information: Tensor  # (M,) nats
-    effective_samples: Tensor  # (M,)
-    terms_bits: np.ndarray  # (N,) each pair's part in the rate, for standard errors
-
-    @property
-    def rate_bits(self) -> float:
-        """The MI or GMI of one codeword."""
-        return float(self.information.mean()) / math.log(2)
-
-
 class Reweighting:
-    """The rate estimate of one critic on the pairs of `groups`."""
+    """One critic's estimate of the MI or GMI, on `samples`."""
 
-    def __init__(self, critic: Critic, groups: Groups, objective: Objective) -> None:
-        self._critic, self._groups, self._objective = critic, groups, objective
-
-    def _weigh(self, sent: Tensor, rows: Tensor | slice) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Yield s, exp T and exp T times i in nats, each (M, J), for each tile of the `rows`."""
-        critic, messages = self._critic, sent.shape[1]
-        bits = bit_membership(messages, sent.device) if self._objective == "gmi" else None
-        received = critic.received(self._groups.pairs.y[rows]).split(critic.tile(messages), 1)
-        marginals = self._groups.marginals[rows].split(critic.tile(messages))
-        for features, marginal in zip(received, marginals, strict=True):
-            scores = critic.join(sent, features)
-            t = (scores.detach() - marginal).clamp_(LOG_TINY, 20)
-            ratio = exp(t)
-            mean = ratio.mean(0)
-            if bits is None:
-                information = t.sub_(mean.log())
-            else:
-                information = bits @ (bits.T @ ratio / (mean * messages / 2)).log()
-            yield scores, ratio, information.mul_(ratio)
+    critic: Critic
+    samples: Samples
+    objective: Objective
 
     @torch.no_grad()
-    def appraise(self, codebook: Tensor) -> RateEstimate:
-        """Estimate the rate of `codebook` (M, 2n) from all the pairs."""
-        count, start = len(self._groups.pairs), 0
-        by_message, by_pair = codebook.new_zeros(3, len(codebook)), codebook.new_zeros(2, count)
-        for _, ratio, weighted in self._weigh(self._critic.sent(codebook), slice(None)):
-            stop = start + ratio.shape[1]
-            by_message += torch.stack([ratio.sum(1), weighted.sum(1), ratio.square().sum(1)])
-            by_pair[:, start:stop], start = torch.stack([ratio.mean(0), weighted.mean(0)]), stop
-        mass, total, squares = by_message
-        rate = (total / mass).mean()
-        wobble = by_pair[1] - rate * by_pair[0]
-        terms_bits = ((rate + wobble - wobble.mean()) / math.log(2)).cpu().double().numpy()
-        return RateEstimate(mass / count, total / mass, mass**2 / squares, terms_bits)
+    def terms_bits(self, codebook: Tensor) -> np.ndarray:
+        """Return each sample's term in the rate of `codebook` (M, 2n). Their mean is the rate."""
+        y, log_weights = self.samples.y, self.samples.log_weights
+        sums = self.critic.rate_sums(codebook[None], y, log_weights, self.objective)
+        mass, total = sums.by_message[:, 0].cpu().double().numpy()
+        weight, weighted = sums.by_sample[:, 0].cpu().double().numpy() / len(codebook)
+        loss = (total / mass).mean()
+        deviations = (weighted - loss * weight) / weight.mean().clip(1e-9)
+        return math.log2(len(codebook)) + (loss + deviations - deviations.mean()) / math.log(2)
 
-    def climb(self, encoder: Encoder, steps: int, distance: float, draws: Draws) -> Tensor:
-        """Move `encoder` up the rate, by at most about `distance` a step; return its codebook."""
-        start = self.appraise(encoder.codebook())
-        mass, total, messages = start.mass, start.mass * start.information, len(start.mass)
-        affordable = _MAX_SCORES // (messages * self._critic.cost)
-        batch = min(max(2048, _SAMPLES_PER_MESSAGE * messages), affordable)
-        for step in range(steps):
-            rows = draws.indices(len(self._groups.pairs), batch)
-            sent = self._critic.sent(encoder.codebook())
-            # The gradients of all tiles gather here, and then pass through the network once.
-            leaf, pull = sent.detach().requires_grad_(), torch.zeros_like(sent)
-            for scores, ratio, weighted in self._weigh(leaf, rows):
-                renewal = min(1, ratio.shape[1] / (128 * messages))
-                mass = mass.lerp(ratio.mean(1), renewal)
-                total = total.lerp(weighted.mean(1), renewal)
-                # The gradient of the rate in T[m, j]. The posterior's own averages to zero.
-                gradient = weighted.addcmul_(ratio, (total / mass)[:, None], value=-1)
-                pull += torch.autograd.grad(scores, leaf, gradient)[0] / mass[:, None]
-            value = (sent * pull).sum() / (messages * len(rows))
-            encoder.ascend(value, distance * cosine(step, steps))
-        return encoder.codebook().detach()
+    def rate_bits(self, codebook: Tensor) -> float:
+        """Return the rate of `codebook` (M, 2n)."""
+        return float(self.terms_bits(codebook).mean())
+
+    def ascent(self, books: Tensor, rows: Tensor | slice) -> Tensor:
+        """Return a scalar with the gradient of the rates of `books` (S, M, 2n), on some samples."""
+        some = self.samples[rows]
+        return self.critic.rate_sums(
+            books, some.y, some.log_weights, self.objective
+        ).ascent / math.log(2)
+
+    def confusion(self, codebook: Tensor) -> Tensor:
+        """Return (M, M): how much each codeword is taken for each other one."""
+        ratios = sparse_ratios(self.critic, self.samples, codebook)
+        posteriors = ratios.multiply(1 / ratios.sum(1))
+        weights = ratios.multiply(1 / (ratios.sum(0) + 1e-12))
+        return torch.from_numpy((weights.T @ posteriors).toarray()).fill_diagonal_(0)

@@ -27,6 +27,8 @@ _FIRST_ROUND = 4096
 _DECODER_SHARE = 1 / 16
 _NEGLIGIBLE_BITS = 0.003
 _NEGLIGIBLE_SHARE = 0.02  # of the bits that are still lost: at low error rates, little is much
+# The pairs in a checkpoint serve any method, critic, encoder, bound and penalty.
+_FIXED_ON_RESUMING = {"messages", "length", "objective", "constraint", "seed"}
 _log = logging.getLogger("e2ephy")
 
 
@@ -101,7 +103,7 @@ def learn(
     start: ModelSource | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
-    **method: Any,
+    **choices: Any,
 ) -> Model:
     """Learn a codebook and its decoder by probing `channel`.
 
@@ -124,15 +126,21 @@ def learn(
         checkpoint: A file that holds the pairs while the run lasts. If the run is cut short, the
             same call resumes it and spends no air time twice.
         progress: Called after each round with its entry of `model.origin["rounds"]`.
-        **method: `bound` ("dv", "nwj", "infonce", "smile"), `critic` ("mixture", "paper"),
-            `critic_width` (of the paper's critic), `encoder` ("table", "dense") and `device`.
+        **choices: `method` ("mine", or "density" to fit p(y|x) by likelihood), `bound` ("infonce",
+            "dv", "nwj", "smile"), `critic` ("mixture", "paper"), `critic_width` (of the paper's
+            critic), `encoder` ("table", "dense") and `device`. Or parts of your own:
+            `critic=make`, where `make(2n)` is a module from x and y (..., 2n) to scores (...);
+            `encoder=make`, where `make(M, 2n)` is a module from messages (M,) to words (M, 2n);
+            `bound`, a function from scores (B, B) to nats; and `penalty`, a function from the
+            complex codebook (M, n) to the bits that are taken off its rate.
 
     Returns:
         The model. Its `origin` tells the air time spent, why learning stopped, and the back-off.
 
     Raises:
         E2EError: A setting is out of range, the budget is too small, the checkpoint is of another
-            run, or `channel` raises, returns another shape, or loses half of its words.
+            run, a part of your own has the wrong shape, no gradient or a NaN, or `channel` raises,
+            returns another shape, or loses half of its words.
 
     Example:
         >>> rng = np.random.default_rng(0)
@@ -145,14 +153,14 @@ def learn(
         [3, 0, 2]
     """
     size = {"messages": messages, "length": length}
-    design = Design(objective=objective, constraint=constraint, seed=seed, **size, **method)
+    design = Design(objective=objective, constraint=constraint, seed=seed, **size, **choices)
     if not isinstance(budget, numbers.Real) or not design.min_pairs * length <= budget < math.inf:
         raise E2EError(
             f"budget is {budget!r}; {messages} messages of length {length} need at least "
             f"{design.min_pairs * length} channel uses"
         )
     learner = Learner(design, None if start is None else load(start).codebook)
-    run = design.model_dump(exclude={"device"}) | {"budget": int(budget)}
+    run = design.model_dump(include=_FIXED_ON_RESUMING) | {"budget": int(budget)}
     saved = Checkpoint(checkpoint, run) if checkpoint else None
     meter = _Meter(channel, saved)
     pairs = min(int(budget) // length, _MAX_PAIRS)

@@ -1,142 +1,146 @@
-"""From a critic and its pairs to a better codebook. None of this costs air time."""
+"""From a critic's evidence to a better codebook. None of this costs air time.
+
+Every move and every choice here follows the critic's estimate on received words. A long climb on
+sparse samples fits their noise, so there codebooks climb on one half and are judged on the other.
+"""
 
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from e2ephy.model.labels import has_bits
-from e2ephy.train import starts
-from e2ephy.train.annealing import Annealing
-from e2ephy.train.bounds import Groups
-from e2ephy.train.critics.base import Critic
-from e2ephy.train.critics.mixture import MixtureCritic
+from e2ephy.errors import E2EError
 from e2ephy.train.draws import Draws
-from e2ephy.train.encoders import DenseEncoder, Encoder, TableEncoder
+from e2ephy.train.encoders import Encoder, NetworkEncoder, TableEncoder, as_symbols
+from e2ephy.train.evidence import Evidence
 from e2ephy.train.labelling import relabellings
 from e2ephy.train.limits import Limits, keep_apart
+from e2ephy.train.optimise import cosine
 from e2ephy.train.reweighting import Reweighting
-from e2ephy.train.settings import Design
+from e2ephy.train.settings import Design, Objective
+from e2ephy.train.starts import even_spacing
 from e2ephy.train.uncertainty import standard_error
 
-# Ever longer climbs: the steps, and their size as a share of the distance between codewords.
-_CLIMBS = ((20, 0.003), (60, 0.04), (150, 0.1), (500, 0.18))
-_FOLDS = 3
-_TEST_PAIRS = 2**14  # no more folds are tried than it takes to test on this many
-_SETBACK_BITS = 0.001  # a longer climb that is worse by more than this ends the trials
-_MIN_SAMPLES = 8  # effective samples for a codeword, below which its gradient is all noise
-_MARGIN_NATS = 0.002  # a new layout must win by this, since probes went to the old one
+_WORK = 2**21  # scores in one step of a climb, at the critic's `cost`, unless it needs more
+_BATCH_SAMPLES = 12  # the fewest in one step, for each word that the critic tells apart
+_MOST_RIVALS = 12
+_DRIVES = (1.0, 0.8, 0.6, 0.4)
 _CLOSEST = 0.1  # of the even spacing
 
 
 class Search:
-    """One round's search.
+    """One round's search. Codebooks are (M, 2n), and stacks of them (S, M, 2n)."""
 
-    Args:
-        critic: Gives the weights of the model-free update.
-        mixture: Gives starting points and labels. By default it is the same network.
-        quick: Leave out the finer steps, because a later round will move the codebook anyway.
-    """
+    def __init__(self, design: Design, limits: Limits, evidence: Evidence, draws: Draws) -> None:
+        self._design, self._limits, self._evidence, self._draws = design, limits, evidence, draws
+        self._spacing = even_spacing(design.messages, 2 * design.length)
+        self._batch = max(512, int(_BATCH_SAMPLES * evidence.resolution))
+        self._cost = design.messages * evidence.whole.critic.cost
 
-    def __init__(
+    def _penalty(self, books: Tensor) -> Tensor:
+        if self._design.penalty is None:
+            return books.new_zeros(())
+        total = torch.stack([self._design.penalty(as_symbols(book)) for book in books]).sum()
+        if not math.isfinite(total.item()):
+            raise E2EError("the penalty returned NaN or infinity for a codebook")
+        return total
+
+    @torch.no_grad()
+    def _merits(self, rates: Reweighting, books: Iterable[Tensor]) -> np.ndarray:
+        """Return (S, J): each codebook's terms in its rate, less its penalty."""
+        return np.stack([rates.terms_bits(b) - float(self._penalty(b[None])) for b in books])
+
+    def _ranked(self, rates: Reweighting, books: Tensor) -> Tensor:
+        return books[np.argsort(-self._merits(rates, books).mean(1), kind="stable").tolist()]
+
+    def _best(self, rates: Reweighting, books: Iterable[Tensor]) -> int:
+        """Return which of `books` is best. On noisy samples the first wins all close contests."""
+        merits = self._merits(rates, books)
+        gains = merits - merits[0]
+        doubts = [0 if self._evidence.precise else standard_error(each) for each in gains]
+        return int(np.argmax(gains.mean(1) - doubts))
+
+    def _climb(
         self,
-        design: Design,
-        limits: Limits,
-        critic: Critic,
-        mixture: MixtureCritic,
-        groups: Groups,
-        draws: Draws,
-        quick: bool,
-    ) -> None:
-        self._design, self._limits, self._draws, self._quick = design, limits, draws, quick
-        self._critic, self._groups = critic, groups
-        curved = mixture.nonlinear and (
-            mixture.cost > 1 or mixture.components(groups.pairs.x[:256]).is_stretched()
-        )
-        small = design.length == 1 and design.messages <= 256
-        flanks = curved and small and design.objective == "mi" and not quick
-        self._annealing = Annealing(mixture, limits, draws, flanks)
-        self._spacing = starts.even_spacing(design.messages, 2 * design.length)
-        self.rates = Reweighting(critic, groups, design.objective)
+        encoder: Encoder,
+        rates: Reweighting,
+        steps: int,
+        distance: float,
+        temperatures: Tensor | None = None,
+    ) -> Tensor:
+        """Move `encoder` up the rate less the penalty, and return its stack of codebooks.
 
-    def improve(self, known: Tensor | None) -> Tensor:
-        """Return the best codebook (M, 2n) that can be found, with `known` as one start."""
-        if self._design.critic == "paper":
-            start = self._scattered(1)[0] if known is None else known
-            codebook = self._climb(self.rates, start, _CLIMBS[-1])
-        elif self._design.objective == "gmi":
-            codebook = self._refine(self._bitwise_start(known))
+        Args:
+            distance: The longest step, as a share of the distance between codewords.
+            temperatures: (S,), the noise that a table gets at first, in the same unit.
+        """
+        shape, steps = encoder.codebook().shape, steps // 2 if rates.critic.costly else steps
+        batch = max(self._batch, _WORK // (shape[0] * self._cost))
+        for step in range(steps):
+            books = encoder.codebook()
+            value = rates.ascent(books, self._draws.stratified(len(rates.samples), batch))
+            if temperatures is not None and isinstance(encoder, TableEncoder):
+                cooling = self._spacing * max(0, 1 - 1.5 * step / steps)
+                encoder.noise = (cooling * temperatures)[:, None, None] * self._draws.normal(*shape)
+            size = distance * self._spacing * cosine(step, steps)
+            encoder.ascend(value - self._penalty(books), size)
+        return encoder.codebook().detach()
+
+    def adapted(self, starts: Tensor) -> Tensor:
+        """Return `starts` at their best drive levels and smoothly warped, the best first.
+
+        That takes a dozen parameters, which even a few samples can set.
+        """
+        rates, drives = self._evidence.whole, starts.new_tensor(_DRIVES)[:, None, None]
+        full = Limits(self._limits.constraint).apply(starts)
+        levels = (self._limits.apply(drives * book) for book in full)
+        rough = replace(
+            rates, samples=rates.samples[:: max(1, len(rates.samples) // (2 * self._batch))]
+        )
+        books = torch.stack([each[self._best(rough, each)] for each in levels])
+        if rates.critic.costly:
+            books = self._ranked(rates, books)[:2]
+        table = TableEncoder(books, self._limits, smooth=True)
+        books = self._climb(table, rates, 40, 0.03 / self._spacing)
+        return books.roll(-self._best(rates, books), 0)
+
+    def annealed(self, starts: Tensor, objective: Objective, quick: bool) -> Tensor:
+        """Anneal as many copies of `starts` as there is time for, and return the best two."""
+        effort = 4 if self._evidence.precise and not quick else 1
+        affordable = min(effort * _WORK // (self._batch * self._cost), 3 * effort)
+        copies = torch.arange(max(affordable, min(2, len(starts))), device=starts.device)
+        table = TableEncoder(starts[copies % len(starts)], self._limits)
+        rates = replace(self._evidence.seen, objective=objective)
+        books = self._climb(table, rates, 150, 0.35, 0.03 + 0.05 * (copies // len(starts)))
+        return self._ranked(rates, books)[:2]
+
+    def refined(self, books: Tensor, quick: bool) -> Tensor:
+        """Return the best of `books` after as long a climb as the unseen samples approve."""
+        evidence, steps = self._evidence, 40 if quick else 100
+        book = books[self._best(evidence.unseen, books)]
+
+        def moved(rates: Reweighting, steps: int, distance: float) -> Tensor:
+            return self._climb(TableEncoder(book[None], self._limits), rates, steps, distance)[0]
+
+        if evidence.precise:
+            book = moved(evidence.whole, 2 * steps, 0.15)
         else:
-            codebook = self._refine(self._annealed(known))
-        return keep_apart(codebook, self._limits, _CLOSEST * self._spacing, self._draws)
+            climbs = [(steps // 3, 0.02), (steps // 2, 0.05), (steps, 0.1)]
+            ends = [moved(evidence.seen, *climb) for climb in climbs]
+            if chosen := self._best(evidence.unseen, [book, *ends]):
+                book = moved(evidence.whole, *climbs[chosen - 1])
+        return keep_apart(book, self._limits, _CLOSEST * self._spacing, self._draws)
+
+    def trained(self, encoder: NetworkEncoder) -> Tensor:
+        """Train `encoder` further, and return its codebook."""
+        encoder.limits = self._limits
+        return self._climb(encoder, self._evidence.whole, 400, 0.3)[0]
 
     def labelled(self, codebook: Tensor) -> Tensor:
         """Return `codebook` with its rows in the best order found for carrying bits."""
-        if not has_bits(len(codebook)):
-            return codebook
-        books = relabellings(codebook, self._annealing.confusion(codebook), self._draws.rng)
-        return books[int(self._annealing.values(books, "gmi").argmax())]
-
-    def _scattered(self, count: int) -> Tensor:
-        messages, length = self._design.messages, self._design.length
-        books = [starts.scattered(messages, length, self._draws.rng) for _ in range(count)]
-        return self._draws.words(np.stack(books))
-
-    def _annealed(self, known: Tensor | None) -> Tensor:
-        books = self._scattered(self._annealing.affordable(self._design.messages))
-        temperatures = torch.linspace(0.3, 1.5, len(books))
-        margin = torch.zeros_like(books[:, 0, 0])
-        if known is not None:
-            books[0], temperatures[0], margin[0] = known, 0, _MARGIN_NATS
-        books = self._annealing.anneal(books, temperatures, "mi")
-        return books[int((self._annealing.values(books, "mi") + margin).argmax())]
-
-    def _bitwise_start(self, known: Tensor | None) -> Tensor:
-        """Anneal Gray designs, and `known` or else a labelled symbol-wise one; return the best."""
-        messages = self._design.messages
-        gray = self._draws.words(np.stack(starts.gray_designs(messages, self._design.length)))
-        other = self.labelled(self._annealed(None) if known is None else known)
-        books = torch.cat([other[None], gray])
-        levels = torch.tensor([0.8, 0.2, 1.2, 1.6][: self._annealing.affordable(messages) // 2])
-        temperatures = levels.repeat_interleave(len(books))
-        books = books.repeat(len(levels), 1, 1)
-        books = self._annealing.anneal(books, temperatures, "gmi")
-        best = books[int(self._annealing.values(books, "gmi").argmax())]
-        # In heavy noise the search's own measure is rough, so the pairs have the last word.
-        finalists = best, self._limits.apply(gray[0])
-        return max(finalists, key=lambda book: self.rates.appraise(book).rate_bits)
-
-    def _refine(self, start: Tensor) -> Tensor:
-        """Climb the rate for as long as pairs that the climb did not see agree that it helps."""
-        samples = float(self.rates.appraise(start).effective_samples.median())
-        if samples < _MIN_SAMPLES:
-            return start
-        chosen = _CLIMBS[0]
-        if samples >= 4 * _MIN_SAMPLES and not self._quick:
-            best = self._cross_validate(start, chosen)
-            for climb in _CLIMBS[1:]:
-                terms = self._cross_validate(start, climb)
-                # A climb that wins by luck has only added noise to the codewords.
-                if (gain := (terms - best).mean()) > standard_error(terms - best):
-                    chosen, best = climb, terms
-                elif gain < -_SETBACK_BITS or climb == _CLIMBS[-2]:
-                    break
-        return self._climb(self.rates, start, chosen)
-
-    def _cross_validate(self, start: Tensor, climb: tuple[int, float]) -> np.ndarray:
-        """Return each held-out pair's part in the rate, after `climb` on the other folds."""
-        terms, folds = [], min(_FOLDS, math.ceil(_FOLDS * _TEST_PAIRS / len(self._groups.pairs)))
-        for index in range(folds):
-            seen, unseen = (
-                Reweighting(self._critic, part, self._design.objective)
-                for part in self._groups.fold(index, _FOLDS)
-            )
-            terms.append(unseen.appraise(self._climb(seen, start, climb)).terms_bits)
-        return np.concatenate(terms)
-
-    def _climb(self, rates: Reweighting, start: Tensor, climb: tuple[int, float]) -> Tensor:
-        encoder: Encoder = TableEncoder(start, self._limits)
-        if self._design.encoder == "dense":
-            encoder = DenseEncoder(start, self._limits, self._draws)
-        return rates.climb(encoder, climb[0], climb[1] * self._spacing, self._draws)
+        rates = replace(self._evidence.whole, objective="gmi")
+        orders = relabellings(codebook, rates.confusion(codebook), self._draws.rng)
+        return self._ranked(rates, codebook[orders])[0]

@@ -1,17 +1,23 @@
 """What to learn, and the few choices in how."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from e2ephy.model.labels import bits_per_message
 from e2ephy.model.model import MAX_LENGTH, MAX_MESSAGES
 from e2ephy.model.power import Constraint
 from e2ephy.validation import Settings
 
-Bound = Literal["dv", "nwj", "infonce", "smile"]
+Bound = Literal["infonce", "dv", "nwj", "smile"] | Callable[..., Any]
 Objective = Literal["mi", "gmi"]
+BUILT_IN = {
+    "bound": ("infonce", "dv", "nwj", "smile"),
+    "critic": ("mixture", "paper"),
+    "encoder": ("table", "dense"),
+}
 
 
 class Design(Settings):
@@ -21,17 +27,29 @@ class Design(Settings):
     length: int = Field(1, ge=1, le=MAX_LENGTH)
     objective: Objective = "mi"
     constraint: Constraint = "average"
-    bound: Bound = "dv"
-    critic: Literal["mixture", "paper"] = "mixture"
+    method: Literal["mine", "density"] = "mine"
+    bound: Bound = "infonce"
+    critic: Literal["mixture", "paper"] | Callable[..., Any] = "mixture"
     critic_width: int = Field(20, ge=1, le=1024)
-    encoder: Literal["table", "dense"] = "table"
+    encoder: Literal["table", "dense"] | Callable[..., Any] = "table"
+    penalty: Callable[..., Any] | None = None
     device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
     seed: int = Field(0, ge=0, lt=2**63)
 
+    @field_validator(*BUILT_IN, mode="before")
+    @classmethod
+    def _named_or_callable(cls, value: Any, field: ValidationInfo) -> Any:
+        names = BUILT_IN[str(field.field_name)]
+        if not (callable(value) or (isinstance(value, str) and value in names)):
+            raise ValueError(f"expected {', '.join(names)} or a function of your own")
+        return value
+
     @model_validator(mode="after")
-    def _gmi_needs_bits(self) -> "Design":
+    def _choices_agree(self) -> "Design":
         if self.objective == "gmi":
             bits_per_message(self.messages)
+        if self.method == "density" and self.critic != "mixture":
+            raise ValueError("method 'density' needs the mixture critic; use method 'mine'")
         return self
 
     @property
@@ -40,5 +58,11 @@ class Design(Settings):
         return max(256 * self.length, 2 * self.messages)
 
     def origin(self) -> dict[str, Any]:
-        """Return what a model file records about this run's settings."""
-        return {"method": "learned", "release": version("gr-e2e"), "settings": self.model_dump()}
+        """Return what a model file records about this run. A user's part leaves only its name."""
+        settings = {
+            key: f"own:{getattr(value, '__name__', type(value).__name__)}"
+            if callable(value)
+            else value
+            for key, value in self
+        }
+        return {"method": self.method, "release": version("gr-e2e"), "settings": settings}

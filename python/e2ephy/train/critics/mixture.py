@@ -1,16 +1,21 @@
 """The default critic: a mixture of quadratic forms in y, whose coefficients depend on x."""
 
+import copy
+import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
 
-from e2ephy.model import kernels
-from e2ephy.train.critics.base import Critic
-from e2ephy.train.draws import Draws
+from e2ephy.model.labels import bits_per_message
+from e2ephy.train.critics import sums
+from e2ephy.train.critics.base import Critic, RateSums
+from e2ephy.train.critics.coefficients import LOG_LIMIT, Coefficients
+from e2ephy.train.critics.outputs import OutputNetwork, output_sizes
 from e2ephy.train.exponentials import log_sum_exp
+from e2ephy.train.settings import Objective
 
 
 @cache
@@ -32,7 +37,7 @@ class Components(NamedTuple):
     share: Tensor  # (K, N), the log of each form's part in the whole
     height: Tensor  # (K, N)
     centre: Tensor  # (K, N, 2n)
-    shape: Tensor  # (K, N, 2n, 2n), upper triangular
+    shape: Tensor  # (K, N, 2n, 2n)
 
     def weights(self, sharpness: float = 1.0) -> Tensor:
         """Return the forms' coefficients for `quadratic_features`, shaped (K, N, F)."""
@@ -61,96 +66,165 @@ class Components(NamedTuple):
         return log_sum_exp(self.height - self.whiten(y).square().sum(-1), 0)
 
 
+def _array(values: Tensor) -> np.ndarray:
+    return values.detach().cpu().contiguous().numpy()
+
+
+class _WithGradient(torch.autograd.Function):
+    """Return `value` as a function of `weights`, whose `gradient` a kernel has already found."""
+
+    @staticmethod
+    def forward(ctx: Any, weights: Tensor, value: float, gradient: np.ndarray) -> Tensor:
+        ctx.gradient = torch.from_numpy(gradient).to(weights.device)
+        return weights.new_tensor(value)
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, None, None]:
+        return outer * ctx.gradient, None, None
+
+
 class MixtureCritic(Critic):
     """s(x, y) = log sum over k of exp(b_k(x) - |A_k(x) (y - f_k(x))|^2).
 
-    Each component is a dot product of features of x and of y, so all pairs cost one matrix product.
-    f is a linear map plus a network that starts at zero, and the same network bends A and b.
-    `b_k` includes log det A_k, which keeps scores comparable between sent words.
+    Each component is a dot product of features of x and of y, so all pairs cost one matrix
+    product. f is a linear map, moved and rotated by a network that starts at zero and that also
+    shapes A and b. `b_k` includes log det A_k, which keeps scores comparable between sent words.
 
     Args:
         linear: (2n + 1, 2n), the map from [x, 1] to y.
         spread: The rms of what that map leaves unexplained, in each real dimension.
     """
 
-    def __init__(self, linear: Tensor, spread: float, draws: Draws) -> None:
+    def __init__(self, linear: Tensor, spread: float) -> None:
         super().__init__()
         self.width = width = linear.shape[1]
         self.linear, self.spread = linear, spread
-        hidden = 32 if width == 2 else 64
-        self.first, self.second = draws.layer(width, hidden, 2.0), draws.layer(hidden, hidden)
-        rows, columns = torch.triu_indices(width, width, 1, device=linear.device)
-        self._above = torch.zeros(len(rows), width * width, device=linear.device)
-        self._above[torch.arange(len(rows)), rows * width + columns] = 1
-        self._identity = torch.eye(width, device=linear.device)
-        # Outputs for each component: its share, its centre, log diag A, and the rest of A.
-        self._sizes = [1, width, width, len(rows)]
-        self.bias = nn.Parameter(linear.new_zeros(1, 1, sum(self._sizes)))
-        self.shared = nn.Parameter(linear.new_zeros(hidden, sum(self._sizes)))
-        self.own = nn.Parameter(linear.new_zeros(1, hidden, sum(self._sizes)))
-        self.correction = nn.Parameter(linear.new_zeros(1, width, width))
-        self.nonlinear = False
+        self.bias = nn.Parameter(linear.new_zeros(1, sum(output_sizes(width)), 1))
+        self.correction = nn.Parameter(linear.new_zeros(width, width))
+        self.networks: Any = nn.ModuleList()
 
     @property
-    def cost(self) -> int:
+    def nonlinear(self) -> bool:
+        """Whether it has a network."""
+        return len(self.networks) > 0
+
+    @property
+    def size(self) -> int:
         """K, the number of components."""
         return len(self.bias)
 
-    def trainable(self) -> list[Tensor]:
-        """Return the parameters in use: the network only if the critic is `nonlinear`."""
-        if not self.nonlinear:
-            return [self.bias, self.correction]
-        return [p for p in self.parameters() if self.cost > 1 or p is not self.own]
+    @property
+    def cost(self) -> int:
+        return self.size * (self.width + 1) * (self.width + 2) // 12
+
+    def _outputs(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the components' outputs (K, P, N) and the linear map's (2n, N)."""
+        matrix = torch.add(self.linear[:-1], self.correction, alpha=self.spread)
+        line = torch.addmm(self.linear[-1], x, matrix).T
+        out = self.bias.expand(-1, -1, len(x))
+        for network in self.networks:
+            out = torch.add(out, network(x), alpha=0.5)
+        return out, line
 
     def components(self, x: Tensor) -> Components:
         """Return the quadratic forms for sent words `x` (N, 2n)."""
-        out: Tensor = self.bias
-        if self.nonlinear:
-            hidden = silu(self.second(silu(self.first(x))))
-            last = self.shared + self.own / 4 if self.cost > 1 else self.shared
-            out = out + hidden @ (last / 2)
-        share, offset, log_diagonal, above = out.split(self._sizes, -1)
-        log_diagonal = log_diagonal.clamp(-12, 8)
-        unit = self._identity + (above @ self._above).unflatten(-1, self._identity.shape)
+        out, line = self._outputs(x)
+        share, offset, gain, log_diagonal, above = out.mT.split(output_sizes(self.width), -1)
+        log_diagonal = log_diagonal.clamp(-LOG_LIMIT, LOG_LIMIT)
+        rows, columns = torch.triu_indices(self.width, self.width, 1, device=x.device)
+        unit = torch.diag_embed(torch.ones_like(offset))
+        unit[..., rows, columns] = above
         shape = unit * (log_diagonal.exp() * (0.5**0.5 / self.spread))[..., None]
-        line = x @ (self.linear[:-1] + self.spread * self.correction) + self.linear[-1]
-        share = share[..., 0].log_softmax(0).expand(-1, len(x))
-        return Components(share, share + log_diagonal.sum(-1), line + self.spread * offset, shape)
+        log_gain, angle = (self.spread * gain).unflatten(-1, (-1, 2)).unbind(-1)
+        phasor = torch.complex(angle.cos(), angle.sin())
+        gain = phasor * log_gain.clamp(-LOG_LIMIT, LOG_LIMIT).exp()
+        centre = _times(line.T + self.spread * offset, gain)
+        share = share[..., 0].log_softmax(0)
+        height = share + log_diagonal.sum(-1)
+        return Components(share, height, centre, _times(shape, phasor[:, :, None]))
 
-    def sent(self, x: Tensor) -> Tensor:
-        return self.components(x).weights()
+    def weights(self, x: Tensor) -> Tensor:
+        """Return the coefficients of `quadratic_features` for `x` (N, 2n), shaped (N, K, F)."""
+        out, line = self._outputs(x)
+        weights = Coefficients.apply(out.cpu(), line.cpu(), self.spread).to(x.device)
+        return weights if self.sharpness == 1 else self.sharpness * weights
 
-    def received(self, y: Tensor) -> Tensor:
-        return quadratic_features(y)
+    def scores(self, x: Tensor, y: Tensor) -> Tensor:
+        return log_sum_exp(self.weights(x) @ quadratic_features(y), 1)
 
-    def join(self, sent: Tensor, received: Tensor) -> Tensor:
-        return log_sum_exp(sent @ received, 0)
+    def paired(self, x: Tensor, y: Tensor) -> Tensor:
+        return log_sum_exp((self.weights(x) * quadratic_features(y).T[:, None]).sum(2), 1)
 
-    def log_mean(self, x: Tensor, shares: Tensor, y: Tensor) -> Tensor:
-        """This critic has the decoder's form, and so can run on the decoder's fused kernel."""
-        weights = self.sent(x).transpose(0, 1).contiguous()
-        weights[..., 0] += shares.log()[:, None]
-        unscaled = y.new_tensor([0] * self.width + [1])
-        arrays = (each.cpu().contiguous().numpy() for each in (y, unscaled, weights))
-        return torch.from_numpy(kernels.log_totals(*arrays)).to(y.device)
+    @torch.no_grad()
+    def log_mean(self, x: Tensor, y: Tensor) -> Tensor:
+        totals, _ = sums.log_sums(_array(self.weights(x)), _array(y), False, False)
+        return torch.from_numpy(totals).to(y.device) - math.log(len(x))
+
+    def infonce(self, x: Tensor, y: Tensor) -> Tensor:
+        weights = self.weights(x)
+        losses, gradient = sums.log_sums(_array(weights), _array(y), True, True)
+        value = math.log(len(x)) - float(losses.mean())
+        return _WithGradient.apply(weights, value, gradient / -len(x))
+
+    def rate_sums(
+        self, books: Tensor, y: Tensor, log_weights: Tensor, objective: Objective
+    ) -> RateSums:
+        count, messages, _ = books.shape
+        weights = self.weights(books.flatten(0, 1)).unflatten(0, (count, messages))
+        bits = bits_per_message(messages) if objective == "gmi" else 0
+        samples = _array(y), _array(log_weights), bits
+        each = [sums.rate_sums(book, *samples) for book in _array(weights)]
+        moments, by_sample = (np.stack(arrays, 1) for arrays in zip(*each, strict=True))
+        by_message = moments[..., 0].sum(3)
+        by_message += np.array([1e-12, -1e-11])[:, None, None]  # with no sample near, no bits
+        mass, total = by_message[..., None, None]
+        gradient = (moments[1] - moments[0] * (total / mass)) / (mass * messages)
+        totals, terms = (torch.from_numpy(array).to(y.device) for array in (by_message, by_sample))
+        return RateSums(totals, terms, _WithGradient.apply(weights, 0.0, gradient))
+
+    def with_network(self, network: OutputNetwork) -> "MixtureCritic":
+        """Return a copy that has one more `network`."""
+        other = copy.deepcopy(self)
+        other.networks.append(network)
+        return other
+
+    def rounded(self, width: float) -> "MixtureCritic":
+        """Return a copy whose components are all round, with this `width` in each dimension."""
+        other, first = copy.deepcopy(self), 1 + 2 * self.width
+        other.bias.data[:, first:] = 0
+        for network in other.networks:
+            network.last.data[1 + 2 * network.width :] = 0
+        other.bias.data[:, first : first + self.width] = math.log(self.spread / width)
+        return other
 
     def split(
-        self, shares: Tensor, centres: Tensor, scales: Tensor, rotations_rad: Tensor | None = None
-    ) -> None:
-        """Turn the single component into K, given in the units of its whitened residuals.
+        self,
+        shares: np.ndarray,
+        scales: np.ndarray | float,
+        offsets: np.ndarray | float = 0.0,
+        rotations_rad: np.ndarray | float = 0.0,
+    ) -> "MixtureCritic":
+        """Return a copy in which each component has become K.
 
         Args:
-            shares: (K,), summing to 1.
-            centres: (K, 2n) offsets, in the units of `spread`.
-            scales: (K, 2n) factors on the component's width.
-            rotations_rad: (K,) angles in radians by which each component's linear map is rotated.
+            shares: (K,), in proportion.
+            scales: (K,) factors on the component's width.
+            offsets: (K, 2n), in units of `spread`.
+            rotations_rad: (K,) angles about the middle of the received words.
         """
-        nothing = centres.new_zeros(len(shares), self._sizes[3])
-        change = torch.cat([shares.log()[:, None], centres, -scales.log(), nothing], 1)
-        self.bias = nn.Parameter(self.bias.detach() + change[:, None])
-        self.own = nn.Parameter(self.own.new_zeros(len(shares), *self.own.shape[1:]))
-        angles = (0 * shares if rotations_rad is None else rotations_rad)[:, None, None]
-        rows = (self.linear[:-1] / self.spread + self.correction.detach()[0]).unflatten(0, (-1, 2))
-        quarter = torch.stack([rows[:, 1], -rows[:, 0]], 1).flatten(0, 1)
-        rotation = (angles.cos() - 1) * rows.flatten(0, 1) + angles.sin() * quarter
-        self.correction = nn.Parameter(self.correction.detach() + rotation)
+        w, change = self.width, np.zeros((self.bias.shape[1], len(shares)))
+        change[0], change[1 : 1 + w] = np.log(shares), np.transpose(offsets)
+        change[2 + w : 1 + 2 * w : 2] = rotations_rad / self.spread
+        change[1 + 2 * w : 1 + 3 * w] = -np.log(scales)
+        other, changes = copy.deepcopy(self), self.bias.new_tensor(change.T)[:, None, :, None]
+        other.bias = nn.Parameter((self.bias.detach() + changes).flatten(0, 1))
+        for network in other.networks:
+            if network.own is not None:
+                network.own = nn.Parameter(network.own.detach().repeat(len(shares), 1, 1))
+        return other
+
+
+def _times(words: Tensor, gains: Tensor) -> Tensor:
+    """Return real `words` (..., 2n) with each symbol multiplied by one of `gains` (..., n)."""
+    symbols = torch.view_as_complex(words.unflatten(-1, (-1, 2)).contiguous())
+    return torch.view_as_real(symbols * gains).flatten(-2)

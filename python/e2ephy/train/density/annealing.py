@@ -1,8 +1,7 @@
-"""Starting points for the encoder: codebooks whose words the critic tells apart.
+"""The density method's search: codebooks whose words a fitted density tells apart.
 
-The rate has many local optima, and its estimate from pairs is too noisy and too slow to search.
-This search asks the critic, softened, how much the centre of each codeword's score resembles every
-other codeword. It draws no samples, and anneals several codebooks at once.
+It takes the centres of the density's components for what would arrive, and asks the density,
+softened, how much each resembles every other codeword. It draws no samples, so it needs few pairs.
 """
 
 import torch
@@ -28,24 +27,27 @@ _MAX_SCORES = 2**22
 
 
 class Annealing:
-    """The search under one critic.
+    """The search under one mixture `critic`, which must have been fitted by likelihood."""
 
-    Args:
-        flanks: Test the flanks of each score instead of its centre. That is slower, and sees how
-            stretched or curved scores overlap.
-    """
+    def __init__(self, critic: MixtureCritic, limits: Limits, draws: Draws) -> None:
+        self._critic, self._limits, self._draws = critic, limits, draws
+        self._flanks = False
 
-    def __init__(
-        self, critic: MixtureCritic, limits: Limits, draws: Draws, flanks: bool = False
-    ) -> None:
-        self._critic, self._limits, self._draws, self._flanks = critic, limits, draws, flanks
+    def annealed(self, starts: Tensor, objective: Objective, quick: bool) -> Tensor:
+        """Anneal copies of `starts` (S, M, 2n), and return the best as a stack of one."""
+        _, messages, width = starts.shape
+        # Testing each score's flanks, and not its centre, sees how stretched scores overlap.
+        affordable = not quick and width == 2 and messages * self._critic.size <= 256
+        stretched = self._critic.components(starts[0]).is_stretched()
+        self._flanks = affordable and stretched and objective == "mi"
+        count = max(2, min(12, _SCORES_PER_STEP // (messages * self._row_cost(messages))))
+        copies = torch.arange(max(count, len(starts) * (objective == "gmi")))
+        temperatures = 0.2 + 0.4 * (copies // len(starts))
+        books = self._anneal(starts[copies % len(starts)], temperatures, objective)
+        return books[int(self._values(books, objective).argmax())][None]
 
     def _row_cost(self, messages: int) -> int:
-        return messages * self._critic.cost**2 * (2 * self._critic.width if self._flanks else 1)
-
-    def affordable(self, messages: int) -> int:
-        """Return how many codebooks to anneal at once."""
-        return max(2, min(16, _SCORES_PER_STEP // (messages * self._row_cost(messages))))
+        return messages * self._critic.size**2 * (2 * self._critic.width if self._flanks else 1)
 
     @torch.no_grad()
     def _sharpness(self, codebook: Tensor) -> float:
@@ -62,8 +64,7 @@ class Annealing:
         mix = self._critic.components(books.flatten(0, 1))
         shares, points = mix.share.detach().exp(), mix.centre
         if self._flanks:
-            unit = torch.eye(points.shape[2], device=points.device)
-            axes = torch.linalg.solve_triangular(mix.shape, unit, upper=True).permute(3, 0, 1, 2)
+            axes = torch.linalg.inv(mix.shape).permute(3, 0, 1, 2)
             points = torch.cat([points + axes, points - axes]).flatten(0, 1)
             shares, sharpness = shares.repeat(2 * len(axes), 1) / (2 * len(axes)), 1.4 * sharpness
         shares, points, weights = (
@@ -94,7 +95,7 @@ class Annealing:
     def _all_rows(self, books: Tensor) -> tuple[Tensor, ...]:
         return torch.arange(books.shape[1], device=books.device).split(self._row_count(books))
 
-    def anneal(self, books: Tensor, temperatures: Tensor, objective: Objective) -> Tensor:
+    def _anneal(self, books: Tensor, temperatures: Tensor, objective: Objective) -> Tensor:
         """Return `books` (S, M, 2n) cooled from their `temperatures` (S,), which are near 1."""
         _, messages, width = books.shape
         spacing = even_spacing(messages, width)
@@ -105,24 +106,15 @@ class Annealing:
             if step % 25 == 0:
                 sharpness = self._sharpness(books[0])
             rows = self._draws.indices(messages, self._row_count(books))
-            table.ascend(
-                self._value(books, objective, sharpness, rows).sum(),
-                0.4 * spacing * cosine(step, _STEPS),
-                max(0, 1 - 1.25 * step / _STEPS) * noise * self._draws.normal(*books.shape),
-            )
+            cooling = max(0, 1 - 1.25 * step / _STEPS)
+            table.noise = cooling * noise * self._draws.normal(*books.shape)
+            value = self._value(books, objective, sharpness, rows).sum()
+            table.ascend(value, 0.4 * spacing * cosine(step, _STEPS))
         return table.codebook().detach()
 
     @torch.no_grad()
-    def values(self, books: Tensor, objective: Objective) -> Tensor:
+    def _values(self, books: Tensor, objective: Objective) -> Tensor:
         """Return how distinct each of `books` (S, M, 2n) is, in nats for each message."""
         sharpness = self._sharpness(books[0])
         each = [self._value(books, objective, sharpness, rows) for rows in self._all_rows(books)]
         return torch.stack(each).sum(0) / books.shape[1]
-
-    @torch.no_grad()
-    def confusion(self, codebook: Tensor) -> Tensor:
-        """Return (M, M): how much each codeword is taken for each other one."""
-        books, sharpness = codebook[None], self._sharpness(codebook)
-        tiles = (self._scores(books, sharpness, rows) for rows in self._all_rows(books))
-        columns = [(shares[0] * exp(s[0] - log_sum_exp(s[0], 0))).sum(1) for shares, s in tiles]
-        return torch.cat(columns, 1).T.fill_diagonal_(0)
