@@ -1,6 +1,7 @@
 """Small tools that several test modules use."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -14,18 +15,18 @@ import pytest
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.channels.simulator import Simulator
-from e2ephy.cli.processes import GR_E2E, child
 from e2ephy.collector.service import Collector
+from e2ephy.host.processes import GR_E2E, child
 from e2ephy.link.modem import Receiver, Transmitter
 from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.transport.address import Address
 
 ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared" / "data"
+DATA = Path(os.environ.get("GR_E2E_DATA", "")).expanduser().resolve()
 LINK_END = [sys.executable, ROOT / "tests/system/link_end.py"]
 NO_BYTES = np.zeros(0, np.uint8)
 needs_data = pytest.mark.skipif(
-    not DATA.is_dir(), reason="the public recordings in ../shared/data are absent"
+    not os.environ.get("GR_E2E_DATA"), reason="GR_E2E_DATA names no folder of public recordings"
 )
 
 
@@ -52,7 +53,7 @@ def awgn_rate(codebook, esn0_db, words=2**17):
     n0, sent = 10 ** (-esn0_db / 10), np.arange(words) % len(codebook)
     y = codebook[sent] + noise((words, codebook.shape[1]), 99, n0)
     exact = with_nearest_point_decoder(codebook, {})
-    return float(exact.decoder.information(sent, y, exact.sharpness(n0))[0].mean())
+    return float(exact.decoder_at(n0).information(sent, y)[0].mean())
 
 
 def modulate(data, model="qam64", sps=2, transmitter=None):
@@ -138,8 +139,8 @@ def collector_thread(endpoint="127.0.0.1:0", keys=None):
 class PlainLink:
     """The modem and a simulated channel on a thread, with no GNU Radio."""
 
-    def __init__(self, address, model="qam16", **impairments):
-        self.sender = Transmitter(e2ephy.load(model), 2, address=address, probe_share=0.9)
+    def __init__(self, address, model="qam16", code="none", **impairments):
+        self.sender = Transmitter(e2ephy.load(model), 2, code, address, probe_share=0.9)
         self.receiver = Receiver(e2ephy.load(model), 2, address=address)
         self.channel = channel(2, **impairments)
         self._stopping, self._thread = threading.Event(), threading.Thread(target=self._run)

@@ -1,6 +1,7 @@
 """A real collector, real sockets and the trainer, with the modem on a thread."""
 
 import itertools
+import logging
 from contextlib import ExitStack
 
 import numpy as np
@@ -9,11 +10,12 @@ import zmq
 from helpers import PlainLink, channel, collector_thread, noise, turned, wait_for
 
 import e2ephy
+from e2ephy.learner.checkpoint import read_checkpoint
+from e2ephy.measure.channel import LiveChannel
 from e2ephy.model.classical import with_nearest_point_decoder
-from e2ephy.train.adoption import judge
-from e2ephy.train.bench import Bench
-from e2ephy.train.checkpoint import read_checkpoint
-from e2ephy.train.live import LiveSettings, LiveTrainer
+from e2ephy.trainer.adoption import judge
+from e2ephy.trainer.events import Outcome
+from e2ephy.trainer.live import LiveSettings, LiveTrainer
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
 from e2ephy.transport.keys import create_keys
@@ -123,9 +125,10 @@ def test_a_clean_link_has_nothing_to_learn_until_design_noise_is_added(address):
         outcome = LiveTrainer(link, {}, QUICK).improve()
         assert not outcome.adopted
         assert "nothing to learn" in outcome.reason
-        assert (
-            LiveTrainer(link, {}, LiveSettings(budget=10_752, design_snr_db=15)).improve().adopted
-        )
+        outcome = LiveTrainer(link, {}, LiveSettings(budget=10_752, design_snr_db=15)).improve()
+    # It wins in the design's noise, and is published if it also costs this link no bytes.
+    learned = outcome.model if outcome.adopted else outcome.withheld
+    assert learned.origin["measured"]["gain_bits"] > 0.03
 
 
 def test_a_size_that_the_link_cannot_take_is_refused_before_any_air_time(address):
@@ -144,7 +147,7 @@ def test_a_restarted_trainer_finishes_its_run_though_the_link_now_measures_other
     settings = LiveSettings(budget=10_752, checkpoint=tmp_path / "run")
     with PlainLink(address, **HARSH) as plain, LinkClient(address, "trainer", 60) as link:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr("e2ephy.train.learner.Learner.improve", killed)
+            patch.setattr("e2ephy.learner.learner.Learner.improve", killed)
             LiveTrainer(link, {}, settings).improve()
         assert read_checkpoint(tmp_path / "run")[0]["objective"] == "gmi"
         plain.channel = channel(2, esn0_db=22, phase_noise_rad=0.09)  # under 1% errors: "mi"
@@ -156,14 +159,14 @@ def test_a_candidate_that_is_no_better_is_not_adopted(address):
     qam = e2ephy.load("qam16")
     rng = np.random.default_rng(0)
     with PlainLink(address, esn0_db=12), LinkClient(address, "trainer", 60) as link:
-        bench = Bench(link)
+        live = LiveChannel(link)
         weaker = with_nearest_point_decoder(0.9 * qam.codebook, {})
-        assert not judge(*bench.trials([weaker, qam], 0, 12), "mi").adopt
+        assert not judge(*live.trials([weaker, qam], 0, 12), "mi").adopt
         # This one wins on MI by its power alone, but its labels are bad.
         shuffled = with_nearest_point_decoder(rng.permutation(qam.codebook), {})
-        verdict = judge(*bench.trials([shuffled, weaker], 0, 12), "mi")
+        verdict = judge(*live.trials([shuffled, weaker], 0, 12), "mi")
         assert (verdict.adopt, "its bits carry less" in verdict.reason) == (False, True)
-        assert judge(*bench.trials([qam, weaker], 0, 12), "mi").adopt
+        assert judge(*live.trials([qam, weaker], 0, 12), "mi").adopt
 
 
 def test_the_link_learns_goes_back_to_qam_when_the_channel_changes_and_learns_again(
@@ -174,8 +177,11 @@ def test_the_link_learns_goes_back_to_qam_when_the_channel_changes_and_learns_ag
 
     outcomes = []
 
-    def report(outcome):
-        outcomes.append(outcome)
+    def report(event):
+        logging.getLogger("e2ephy").info(event)
+        if not isinstance(event, Outcome):
+            return
+        outcomes.append(event)
         if len(outcomes) == 2:
             raise Done
         plain.channel = channel(2, esn0_db=11)
@@ -186,7 +192,7 @@ def test_the_link_learns_goes_back_to_qam_when_the_channel_changes_and_learns_ag
         LinkClient(address, "trainer", 60) as link,
         pytest.raises(Done),
     ):
-        LiveTrainer(link, {}, QUICK).run(report)
+        LiveTrainer(link, {}, QUICK, report).run()
     assert outcomes[0].adopted
     assert (
         caplog.text.index("has changed")

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2ephy.dsp.frame import HEADER
-from e2ephy.dsp.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind, read_header
 from e2ephy.errors import E2EError
 from e2ephy.link.ends import Notify, ReceivingEnd, SendingEnd
 from e2ephy.model.model import Model
+from e2ephy.phy.frame import HEADER
+from e2ephy.phy.header import NUMBER_MODULUS, PROBE_MODEL, Header, Kind, read_header
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import MAX_PROBE_SYMBOLS
 
@@ -92,7 +92,7 @@ class ReceivedTap:
             return
         if self._last is not None and number > self._last:
             self.end.count("frames_lost", number - self._last - 1)
-        self._last, self.end.hearing = number, True
+        self._last, self.end.run = number, run
         if model_id == PROBE_MODEL:
             self.end.report_probe(run, number, symbols)
         elif self.end.model(model_id):

@@ -1,35 +1,15 @@
-"""How well a model did on words that were sent and received."""
+"""What sent and received words show: their messages, their bit errors and their noise."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from e2ephy.errors import E2EError
 from e2ephy.model.decoder import Decoder
-from e2ephy.model.labels import has_bits, label_bits
+from e2ephy.model.labels import label_bits
 from e2ephy.model.model import MAX_MESSAGES, Model
 
 _ONES = label_bits(MAX_MESSAGES).sum(1, dtype=np.uint8)
-
-
-@dataclass(frozen=True)
-class Score:
-    """Error counts, and the rates in bits a word that this decoder's soft outputs support.
-
-    Where the messages carry no whole number of bits, `bit_errors` and `gmi_bits` are NaN.
-    """
-
-    words: int
-    errors: int
-    bit_errors: float
-    mi_bits: float
-    gmi_bits: float
-
-    @property
-    def bler(self) -> float:
-        """The share of words that were decoded wrongly."""
-        return self.errors / self.words
 
 
 def nearest_messages(codebook: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -50,18 +30,9 @@ def wrong_bits(sent: np.ndarray, decided: np.ndarray) -> np.ndarray:
     return _ONES[differences[differences != 0]]
 
 
-def noise_hint(model: Model, messages: np.ndarray, y: np.ndarray) -> float | None:
-    """Return the noise variance to tell a classical design, as the receiver does, or else None."""
-    if model.n0 is None:
-        return None
-    error = (y[:8192] - model.codebook[messages[:8192]]).ravel()
-    return float(np.nanmean(abs(error) ** 2)) + 1e-9
-
-
-def score(model: Model, messages: np.ndarray, y: np.ndarray) -> Score:
-    """Score `y` (N, n) against the `messages` (N,) that were sent."""
-    wrong = wrong_bits(messages, model.decode(y))
-    terms = model.decoder.information(messages, y, model.sharpness(noise_hint(model, messages, y)))
-    mi_bits, gmi_bits = terms.mean(1, dtype=float).tolist()
-    bit_errors = int(wrong.sum()) if has_bits(model.messages) else math.nan
-    return Score(len(y), len(wrong), bit_errors, mi_bits, gmi_bits)
+def noise_hint(model: Model, messages: np.ndarray, y: np.ndarray) -> float:
+    """Return the noise variance of `y` (N, n) given its `messages` (N,), as pilots show it."""
+    step = max(1, len(y) // 8192)
+    power = abs(y[::step] - model.received_points[messages[::step]]).astype(float) ** 2
+    power = power[np.isfinite(power)]
+    return float(power.mean()) + 1e-9 if power.size else model.estimate_n0(y)

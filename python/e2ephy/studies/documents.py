@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from e2ephy.evaluate import plots
-from e2ephy.evaluate.constellations import constellations
-from e2ephy.evaluate.emissions import emissions
-from e2ephy.evaluate.figures import render
-from e2ephy.evaluate.geometry import papr_db
-from e2ephy.evaluate.report import Section, page
+from e2ephy.measure.emissions import emissions
+from e2ephy.measure.geometry import papr_db
+from e2ephy.report import plots
+from e2ephy.report.constellations import constellations
+from e2ephy.report.figures import render
+from e2ephy.report.page import Section, page
 from e2ephy.studies.result import Comparison, Entry
 from e2ephy.studies.tables import as_csv, point_table, summary
 
@@ -21,7 +21,7 @@ def _errors(named: Named, designs: list[dict[str, Any]], target: float) -> Secti
     for (name, entry), design in zip(named.items(), designs, strict=True):
         found = entry.crossing
         needs = f"{found.ebn0_db:.2f} ± {1.96 * found.stderr_db:.2f}" if found else "not reached"
-        rows.append([name, needs, f"{design['backoff_db']:.1f}"])
+        rows.append([name, needs, f"{design['backoff_db']:.2f}"])
     text = (
         "Each baseline has the same power limit, its own best back-off and a trained decoder. Its "
         "dotted twin decides by distance, which shows how much of any gain a better receiver "

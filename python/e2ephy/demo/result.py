@@ -1,0 +1,64 @@
+"""The demo's measurement, which follows the trainer's work."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from e2ephy.learner.uncertainty import standard_error
+from e2ephy.loading import load
+from e2ephy.measure.channel import LiveChannel
+from e2ephy.measure.trial import Trial
+from e2ephy.trainer.drive import best_backoff, with_trained_decoder
+from e2ephy.transport.client import LinkClient
+from e2ephy.transport.messages import Figures
+
+_DRIVE_SYMBOLS, _FINAL_SYMBOLS = 40_000, 200_000
+_COUNTS = ("swaps", "frames_good", "frames_bad", "frames_lost", "bytes")
+_log = logging.getLogger("e2ephy")
+
+
+def _figures(trial: Trial) -> dict[str, Any]:
+    figures, errors = trial.tally.figures(), trial.tally.blocks
+    return {key: figures[key] for key in ("bler", "ber", "mi_bits", "gmi_bits")} | {
+        "bler_stderr": standard_error(np.divide(errors.totals, errors.sizes)),
+        "backoff_db": trial.model.origin.get("backoff_db", 0.0),
+        "symbols": errors.size,
+    }
+
+
+@dataclass(frozen=True)
+class DemoResult:
+    """Interleaved trials of three designs, and what the link did meanwhile."""
+
+    learned: Trial
+    baseline: Trial
+    plain: Trial
+    drives: dict[float, float]  # QAM's error rate at each back-off that was tried
+    training: dict[str, Any]
+    receiver: Figures
+    data_intact: bool
+
+    def summary(self) -> dict[str, Any]:
+        """Return the figures, as JSON values."""
+        return {
+            **{name: _figures(getattr(self, name)) for name in ("learned", "baseline", "plain")},
+            **{name: self.receiver[name] for name in _COUNTS},
+            **{name: self.training[name] for name in ("adopted", "reason", "channel_uses")},
+            "learning_uses": self.learned.model.origin.get("channel_uses", 0),
+            "data_intact": self.data_intact,
+        }
+
+
+def measure(link: LinkClient, seed: int) -> tuple[list[Trial], dict[float, float]]:
+    """Give QAM its best drive and an equally trained decoder; return `DemoResult`'s first four."""
+    _log.info("Finding 64-QAM's best drive level, with a trained decoder at each.")
+    model, qam, channel = link.current_model(), load("qam64"), LiveChannel(link, seed=seed + 2)
+    rival, merits = best_backoff(
+        lambda db: with_trained_decoder(channel, qam, db, seed + 1),
+        lambda training: -channel.trials([training.model], _DRIVE_SYMBOLS)[0].tally.blocks.mean,
+    )
+    _log.info("Measuring on fresh frames.")
+    drives = {db: -merit for db, merit in merits.items()}
+    return channel.trials([model, rival, qam], _FINAL_SYMBOLS), drives

@@ -1,1 +1,0 @@
-"""Error rates, plots and the report."""

@@ -1,0 +1,164 @@
+"""The trainer on a live link: learn, contest, publish, and watch for the channel to change."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from e2ephy.learner.checkpoint import read_checkpoint
+from e2ephy.learner.schedule import learn
+from e2ephy.learner.settings import Design, Objective
+from e2ephy.measure.channel import LiveChannel
+from e2ephy.model.classical import DESIGNS, classical
+from e2ephy.model.labels import has_bits
+from e2ephy.model.model import Model
+from e2ephy.model.sizes import check_size
+from e2ephy.trainer.drive import best_backoff, with_trained_decoder
+from e2ephy.trainer.events import Estimated, Event, Measured, Outcome
+from e2ephy.trainer.referee import Referee, Standing
+from e2ephy.transport.client import LinkClient
+from e2ephy.validation import Settings
+
+_SURVIVABLE_BLER = 1e-2  # above this, only a coded link carries anything
+_log = logging.getLogger("e2ephy")
+
+
+class LiveSettings(Settings):
+    """How the trainer treats a live link. `gr-e2e train --help` describes the fields."""
+
+    budget: int = Field(43_008, ge=1)  # rounds of one, one, two and four frames
+    design_snr_db: float | None = Field(None, ge=-30, le=100)
+    watch_seconds: float = Field(2.0, gt=0, le=3600)
+    checkpoint: Path | None = None
+
+
+class LiveTrainer:
+    """Improves one link.
+
+    Args:
+        choices: Fields of `Design`. By default the size is that of the model in use, and the
+            objective is "mi" where uncoded frames can survive and "gmi" elsewhere.
+        listener: Is given each event as it happens. By default, they are logged.
+    """
+
+    def __init__(
+        self,
+        link: LinkClient,
+        choices: dict[str, Any],
+        settings: LiveSettings,
+        listener: Callable[[Event], None] = _log.info,
+    ) -> None:
+        self._link, self._choices, self._settings, self._emit = link, choices, settings, listener
+        seed, snr_db = Design(**choices).seed, settings.design_snr_db
+        self._channel = LiveChannel(link, snr_db, seed + 1)
+        self._referee = Referee(link, seed, snr_db, choices.get("objective") == "gmi")
+        self._users_model: Model | None = None  # the last on the air that was not put there here
+        self._published: int | None = None
+
+    def run(self) -> None:
+        """Improve the link whenever its channel changes, for ever."""
+        while True:
+            if reference := self.improve().reference:
+                self._referee.watch(reference, self._settings.watch_seconds)
+            _log.info("The channel has changed: forgetting its old pairs and learning again.")
+
+    def improve(self) -> Outcome:
+        """Learn from fresh pairs, adopt the result if it wins, and return the last event.
+
+        Raises `E2EError` if the link cannot take the size, or stays away past its patience.
+        """
+        self._emit(outcome := self._attempt())
+        return outcome
+
+    def _attempt(self) -> Outcome:
+        current = self._link.current_model()
+        size = self._size(current)
+        if current.id != self._published:
+            self._users_model = current
+        survey = self._fall_back(self._referee.survey(current))
+        incumbent, errors = survey.model, survey.trial.tally.blocks
+        self._emit(Measured(survey))
+        design = self._design(size, errors.mean)
+        faster = design.messages**incumbent.length > incumbent.messages**design.length
+        if not faster and (clean := self._referee.confirm_clean(survey)):
+            frames = f" and all of {clean.goodput.frames} frames good" if clean.goodput else ""
+            reason = (
+                f"nothing to learn: the link is clean, with {errors.total:.0f} symbol errors in "
+                f"{errors.size}{frames}; --design-snr-db can stand in for its real range's noise"
+            )
+            return Outcome(incumbent, False, reason, clean)
+        candidate = self._candidate(design, incumbent)
+        verdict, new, old = self._referee.contest(candidate, incumbent, design.objective)
+        steady = not old.differs_from(survey)
+        gain = {"against": incumbent.name, "gain_bits": verdict.gain_bits, "stderr": verdict.stderr}
+        model = replace(candidate, origin=candidate.origin | {"measured": gain})
+        if (current := self._link.current_model()).id != incumbent.id:
+            return Outcome(current, False, "another model was published meanwhile", old)
+        if not verdict.adopt:
+            asked = verdict.withheld or model.codebook.shape != incumbent.codebook.shape
+            reference = old if steady else None
+            return Outcome(incumbent, False, verdict.reason, reference, model if asked else None)
+        self._publish(model)
+        self._emit(Measured(new))
+        return Outcome(model, True, verdict.reason, new if steady else None)
+
+    def _publish(self, model: Model) -> None:
+        self._link.publish(model)
+        self._published = model.id
+
+    def _size(self, current: Model) -> dict[str, Any]:
+        """Return the M and n to learn, or raise if the link could not use such a model."""
+        names = "messages", "length"
+        size = {name: self._choices.get(name, getattr(current, name)) for name in names}
+        check_size(self._link.transmitter().takes, tuple(size.values()), current.codebook.shape)
+        return size
+
+    def _design(self, size: dict[str, Any], bler: float) -> Design:
+        coded, checkpoint = self._link.transmitter().coded, self._settings.checkpoint
+        soft = (coded or bler > _SURVIVABLE_BLER) and has_bits(size["messages"])
+        # A run that is under way keeps its objective, though the link may now measure otherwise.
+        saved, rounds = read_checkpoint(checkpoint.expanduser()) if checkpoint else ({}, [])
+        objective = saved.get("objective") if rounds else "gmi" if soft else "mi"
+        return Design(**{"objective": objective} | size | self._choices)
+
+    def _fall_back(self, survey: Standing) -> Standing:
+        """Go back to QAM or to the user's model, if that beats one learned for another channel."""
+        learned, name = survey.model, f"qam{survey.model.messages}"
+        rivals = [self._users_model or learned]
+        comparable = name in DESIGNS and learned.length == 1 and learned.constraint == "average"
+        if comparable and not learned.is_classical:
+            rivals.append(classical(name))
+        for rival in {each.id: each for each in rivals if each.id != learned.id}.values():
+            objective: Objective = "gmi" if has_bits(rival.messages) else "mi"
+            verdict, new, survey = self._referee.contest(rival, survey.model, objective)
+            if verdict.adopt:
+                _log.info("Going back to %s: %s.", rival.name, verdict.reason)
+                self._publish(rival)
+                survey = new
+        return survey
+
+    def _candidate(self, design: Design, incumbent: Model) -> Model:
+        fits = incumbent.codebook.shape == (design.messages, design.length)
+        model = learn(
+            self._channel.exchange,
+            budget=self._settings.budget,
+            start=incumbent if fits else None,
+            checkpoint=self._settings.checkpoint,
+            progress=lambda step: self._emit(Estimated(step["channel_uses"], step["rate_bits"])),
+            **design.model_dump(),
+        )
+        facts = {"source": "live link", "design_snr_db": self._settings.design_snr_db}
+        model = replace(model, origin=model.origin | facts)
+        # On a pulse-shaped link, a word's distortion comes partly from its neighbours. No pair
+        # shows that backing off all of them at once would lessen it.
+        best, _ = best_backoff(
+            lambda db: with_trained_decoder(self._channel, model, db, design.seed),
+            lambda trial: trial.rates(design.objective).mean(),
+            step_db=1,
+        )
+        if (backoff_db := best.origin["backoff_db"]) >= 0.05:
+            _log.info("The candidate backs off by %.1f dB.", backoff_db)
+        return best
