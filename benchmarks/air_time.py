@@ -1,4 +1,4 @@
-"""Rate against channel uses: ours, policy gradient, and a surrogate fitted to the pairs.
+"""Rate against channel uses: both of ours, policy gradient, and a surrogate fitted to the pairs.
 
 Each point is a separate run with that budget. For each channel and budget, a baseline gets the
 best of its settings on a seed of its own, and is then run on the five seeds that all share.
@@ -24,8 +24,8 @@ NAMES = ("awgn16", "amplifier64", "phase_noise64")
 SEEDS, TUNING_SEED, TARGET_BITS = range(5), 99, 0.02
 
 
-def _ours(channel: Callable, messages: int, budget: int, seed: int) -> np.ndarray:
-    return e2ephy.learn(channel, messages, budget=budget, seed=seed).codebook
+def _ours(method: str, channel: Callable, messages: int, budget: int, seed: int) -> np.ndarray:
+    return e2ephy.learn(channel, messages, budget=budget, seed=seed, method=method).codebook
 
 
 def _grid(**values: tuple) -> list[dict]:
@@ -34,7 +34,8 @@ def _grid(**values: tuple) -> list[dict]:
 
 # Each method's function, its budgets, and the settings to choose among.
 METHODS = {
-    "gr-e2e": (_ours, [2**k for k in range(8, 16)], [{}]),
+    "MINE": (partial(_ours, "mine"), [2**k for k in range(8, 13)], [{}]),
+    "density": (partial(_ours, "density"), [2**k for k in range(8, 13)], [{}]),
     "surrogate": (surrogate, [2**k for k in range(8, 16)], _grid(parts=(1, 3), steps=(150, 1000))),
     "policy gradient": (
         policy_gradient,
@@ -127,4 +128,5 @@ def detached() -> None:
 
 if __name__ == "__main__":
     main(sys.argv[1:] or list(METHODS))
-    detached()
+    if not sys.argv[1:]:
+        detached()

@@ -187,6 +187,10 @@ CASES: dict[str, tuple[KnownChannel, dict]] = {
         KnownChannel(9, rapp(1.2, 0.5)),
         {"messages": 32, "length": 2, "budget": 65_536},
     ),
+    "unknown_phase16x2": (
+        KnownChannel(12, branches=[Branch(gain=1j ** (k / 12)) for k in range(48)]),
+        {"messages": 16, "length": 2, "budget": 65_536},
+    ),
 }
 
 # These had no part in choosing the learner's defaults. Keep it so: tune on `CASES`.

@@ -35,7 +35,7 @@ def critic_width() -> None:
 
     def learn(width: int) -> np.ndarray:
         return e2ephy.learn(
-            CHANNEL.black_box(0), 16, critic="paper", critic_width=width, encoder="dense"
+            CHANNEL.black_box(0), 16, critic="paper", critic_width=width, encoder="dense", bound="dv"
         ).codebook
 
     figure, axes = panels(2, 4, 2.6, 2.6)

@@ -3,8 +3,8 @@ import pytest
 import torch
 from helpers import noise
 
-from e2ephy.learner.bounds import Estimator, log_marginals, train_on_bound
-from e2ephy.learner.critics.paper import PaperCritic
+from e2ephy.learner.bounds import BoundFit, Estimator, log_ratios
+from e2ephy.learner.critics.networks import NetworkCritic, PaperNetwork
 from e2ephy.learner.draws import Draws
 from e2ephy.learner.exponentials import log_sum_exp
 from e2ephy.learner.optimise import Adam
@@ -23,17 +23,18 @@ def test_each_bound_is_tight_at_the_true_ratio_and_lower_elsewhere(bound):
     assert wrong < right - 0.1
 
 
-@pytest.mark.parametrize("bound", BOUNDS)
+def own_nwj(t):
+    return t.diagonal().mean() - (t[~torch.eye(len(t), dtype=bool)] - 1).exp().mean()
+
+
+@pytest.mark.parametrize("bound", [*BOUNDS, own_nwj])
 def test_each_bound_trains_a_critic_that_knows_nothing(bound):
     draws, x = Draws(0), noise((4000, 1))
     pairs = Pairs(draws.words(x), draws.words(1j * x + noise(x.shape, 1, 1 / 3)))  # 2 bit
-    fit, held, untrained = pairs[:3000], pairs[3000:], PaperCritic(2, 20, draws)
-    before, after = (
-        (critic.scores(held.x, held.y).diagonal() - log_marginals(critic, held.x, held.y)).mean()
-        for critic in (untrained, train_on_bound(untrained, fit, bound, draws, 300, 0.02, 64))
-    )
-    assert before / np.log(2) < 0.1
-    assert after / np.log(2) > 1.7
+    critic = NetworkCritic(PaperNetwork(2, 20, draws), 0.02)
+    assert log_ratios(critic, pairs[3000:]).mean() / np.log(2) < 0.1
+    BoundFit(bound, draws).train(critic, pairs[:3000].in_order(), 300, 0.02, 64)
+    assert log_ratios(critic, pairs[3000:]).mean() / np.log(2) > 1.7
 
 
 @pytest.mark.parametrize("dim", [0, 1, 2])

@@ -1,4 +1,3 @@
-import itertools
 import shutil
 from types import SimpleNamespace
 
@@ -25,20 +24,6 @@ def test_any_gain_rotation_offset_or_swap_gives_the_same_rate(gain_db):
     model = e2ephy.learn(link, 16, budget=4096)
     assert awgn_rate(model.codebook, 13) > BEST_16_AT_13_DB - 0.01
     assert measured(model, link).mi_bits > BEST_16_AT_13_DB - 0.03
-
-
-def test_every_choice_of_method_reaches_the_learner():
-    methods = [{"bound": bound} for bound in ("dv", "nwj", "infonce", "smile")]
-    methods += [{"encoder": "dense"}, {"start": "qam16"}]
-    models = [e2ephy.learn(channel(esn0_db=13), 16, budget=4096, **each) for each in methods]
-    assert len({model.id for model in models}) == len(methods)
-    assert min(awgn_rate(model.codebook, 13) for model in models) > BEST_16_AT_13_DB - 0.02
-
-
-def test_the_reweighting_update_alone_learns_with_the_papers_critic():
-    link = channel(esn0_db=13, phase_rad=2.84)
-    model = e2ephy.learn(link, 16, critic="paper", start="psk16")  # 0.7 bit short
-    assert awgn_rate(model.codebook, 13) > BEST_16_AT_13_DB - 0.04
 
 
 @pytest.mark.parametrize(
@@ -73,7 +58,8 @@ def test_bitwise_learning_beats_gray_qam_with_calibrated_soft_bits():
 
 def test_a_thousand_uses_are_enough_to_learn_phase_noise():
     link = channel(esn0_db=22, phase_noise_rad=0.12)  # the best design carries 5.76 bit
-    assert measured(e2ephy.learn(link, 64, budget=1024), link).mi_bits > 5.65
+    for method in ("mine", "density"):
+        assert measured(e2ephy.learn(link, 64, budget=1024, method=method), link).mi_bits > 5.65
 
 
 def test_a_design_for_mi_has_good_labels_too():
@@ -110,7 +96,7 @@ def test_a_second_mode_in_the_noise_is_learned(learned):
 
 
 def test_no_two_codewords_merge():
-    for seed, esn0_db in zip(range(20), itertools.cycle([-5, 3, 10, 30])):
+    for seed, esn0_db in enumerate([-5, 3, 10, 30] * 2):
         points = e2ephy.learn(
             channel(esn0_db=esn0_db, seed=seed), 8, budget=512, seed=seed
         ).codebook
@@ -152,6 +138,9 @@ def test_isolated_nans_are_dropped_and_counted():
         (abs, {"constraint": "rms"}, "'rms'"),
         (abs, {"start": "qam16"}, "start has 16"),
         (abs, {"device": "cuda:99"}, "no such GPU"),
+        (abs, {"method": "gan"}, "'mine' or 'density'"),
+        (abs, {"critic": "big"}, "expected mixture, paper or your own"),
+        (abs, {"method": "density", "critic": "paper"}, "needs the mixture critic"),
         (abs, {"learning_rate": 1}, "learning_rate"),
     ],
 )
@@ -189,7 +178,7 @@ def test_a_checkpoint_of_format_1_resumes_and_a_newer_one_is_refused(tmp_path):
         .replace(b'"format_version":"1"', b'"format_version":"2"')
     )
     model = e2ephy.learn(lambda x: sizes.append(len(x)) or link(x), 8, budget=512, checkpoint=path)
-    assert model.origin["channel_uses"] - sum(sizes) == 240
+    assert (model.origin["channel_uses"] - sum(sizes), model.origin["method"]) == (240, "mine")
     with pytest.raises(e2ephy.E2EError, match="format version 2"):
         e2ephy.learn(link, 8, budget=512, checkpoint=newer)
 

@@ -38,17 +38,15 @@ _FILES_ONLY = ("holdout", "start")
 @options.constraint_option
 @click.option("--design-snr-db", type=NUMBER, help="Add noise this far below the received power.")
 @click.option(
-    "--bound", type=choice("dv", "nwj", "infonce", "smile"), default="dv", help="The MI bound."
+    "--method",
+    type=choice("mine", "density"),
+    default="mine",
+    help="Learn by a neural estimate of MI, or by fitting a density, which needs less air time.",
 )
-@click.option(
-    "--critic",
-    type=choice("mixture", "paper"),
-    default="mixture",
-    help="The network that scores pairs.",
-)
-@click.option(
-    "--encoder", type=choice("table", "dense"), default="table", help="The form of the codebook."
-)
+@click.option("--bound", default="infonce", help="infonce, dv, nwj, smile, or file.py:name.")
+@click.option("--critic", default="mixture", help="mixture, paper, or file.py:name.")
+@click.option("--encoder", default="table", help="table, dense, or file.py:name.")
+@click.option("--penalty", help="file.py:name of a function whose bits are taken off the rate.")
 @click.option("--device", default="cpu", help="cpu or cuda.")
 @options.seed_option
 @click.option(
@@ -86,8 +84,6 @@ def train(
     On a live link it publishes each model that beats the one in use, and runs until Ctrl-C. For
     files, see 'gr-e2e inspect --help'.
     """
-    from e2ephy.learner.settings import Design
-
     if len(sent) != len(received):
         raise E2EError(
             f"--sent is given {len(sent)} time(s) and --received {len(received)}; they come "
@@ -98,8 +94,7 @@ def train(
         options.refuse(_LIVE_ONLY, "is only for learning on a live link")
     else:
         options.refuse(_FILES_ONLY, "is only for learning from files")
-    choices = {name: values[name] for name in Design.model_fields if values.get(name) is not None}
-    Design(**choices)
+    choices = _choices(values)
     if out:
         if out.suffix.lower() != ".safetensors":
             raise E2EError(
@@ -121,6 +116,22 @@ def train(
         _report(model.origin, model.messages, out, as_json)
     else:
         raise E2EError("learning from files needs --out, such as --out model.safetensors")
+
+
+def _choices(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of `Design` that were given, with a user's parts loaded and tried."""
+    from e2ephy.learner.settings import BUILT_IN, Design
+
+    choices = {name: values[name] for name in Design.model_fields if values.get(name) is not None}
+    own = [name for name in BUILT_IN if ":" in choices[name]] + ["penalty"] * ("penalty" in choices)
+    choices |= {name: choices[name].lower() for name in BUILT_IN if name not in own}
+    if own:
+        from e2ephy.learner.parts import check_parts, load_part  # PyTorch
+
+        choices |= {name: load_part(choices[name]) for name in own}
+        check_parts(Design(**choices))
+    Design(**choices)
+    return choices
 
 
 def _report(origin: dict[str, Any], messages: int, out: Path, as_json: bool) -> None:

@@ -41,7 +41,8 @@ class Draws:
 
         With a `share` below 1, the stretches lie in some `runs` that cover only that share.
         """
-        count = min(count, limit)
+        if count >= limit:
+            return torch.arange(limit, device=self.device)
         stretches = np.arange(count)
         if share < 1 and count % runs == 0:
             places = min(int(runs / share), limit * runs // count)

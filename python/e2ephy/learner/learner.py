@@ -81,14 +81,13 @@ class Learner:
         check_functions(design)
         self._critic = network_critic(design, self._draws)
         self._encoder: NetworkEncoder | None = None
-        if network := network_encoder(design, self._draws):
+        if (network := network_encoder(design, self._draws)) is not None:
             messages = torch.arange(design.messages, device=self._draws.device)
             self._encoder = NetworkEncoder(network, messages, Limits(design.constraint))
             if self._codebook is not None:
                 self._encoder.imitate(self._codebook)
-        self._fit: Fit = BoundFit(design.bound, self._draws)
-        if design.method == "density":
-            self._fit = LikelihoodFit(self._draws)
+        self._bound = BoundFit(design.bound, self._draws)
+        self._fit: Fit = LikelihoodFit(self._draws) if design.method == "density" else self._bound
         self._search: Search | None = None
         self._rivals, self._selected_on = Rivals(design, self._draws), 0
 
@@ -141,9 +140,7 @@ class Learner:
         assert isinstance(self._critic, MixtureCritic)
         anneal = Annealing(self._critic, limits, self._draws).annealed
         books, annealed = self._rivals.gather(known, search, anneal, quick)
-        return search.refined(
-            torch.cat([annealed, books]), quick
-        )  # the density wins close contests
+        return search.refined(torch.cat([annealed, books]), quick)  # the first wins close contests
 
     def _limits(self, pairs: Pairs) -> Limits:
         symbols = pairs.x.reshape(-1, 2)
@@ -181,6 +178,8 @@ class Learner:
         if critic is None or len(pairs) >= 3 * self._selected_on or self._selected_on < _FEW_PAIRS:
             critic, self._selected_on = select(pairs, self._fit, self._draws, critic), len(pairs)
         polish(critic, pairs, self._fit)
+        if self._fit is not self._bound:
+            self._bound.train(critic, pairs.in_order(), 60, 0.001, 256)
         return critic
 
     def model(self, origin: dict[str, Any]) -> Model:

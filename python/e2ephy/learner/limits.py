@@ -47,10 +47,9 @@ class Limits:
 
     def _mean_over_scope(self, values: Tensor) -> Tensor:
         """Sum I and Q, then average over the symbols that share one power limit."""
-        symbols = values.unflatten(-1, (-1, 2)).sum(-1, keepdim=True)
-        if self.constraint != "peak":
-            symbols = symbols.mean((-3, -2) if self.constraint == "average" else -2, keepdim=True)
-        return symbols.expand(*values.shape[:-1], values.shape[-1] // 2, 2).flatten(-2)
+        if self.constraint == "peak":
+            return (values[..., ::2] + values[..., 1::2]).repeat_interleave(2, -1)
+        return 2 * values.mean((-2, -1) if self.constraint == "average" else -1, keepdim=True)
 
     def apply(self, codebook: Tensor) -> Tensor:
         """Return `codebook` scaled down just enough to obey the limits."""

@@ -43,7 +43,8 @@ class Adam:
 
     def ascend(self, value: Tensor, rate: float) -> None:
         """Take one step up `value`. A gradient that is not finite is skipped."""
-        gradient = torch.cat([g.flatten() for g in torch.autograd.grad(value, self.parameters)])
+        gradients = torch.autograd.grad(value, self.parameters, materialize_grads=True)
+        gradient = torch.cat([each.flatten() for each in gradients])
         norm = float(gradient.norm())
         if not math.isfinite(norm):
             return

@@ -25,7 +25,8 @@ def packing(messages: int, length: int, limits: Limits, draws: Draws) -> Tensor:
     table = TableEncoder(draws.normal(count, messages, 2 * length), limits)
     spacing = starts.even_spacing(messages, 2 * length)
     temperatures = torch.linspace(0.15, 0.05, count, device=draws.device)[:, None, None]
-    for step in range(_STEPS):
+    steps = _STEPS // 2 if length == 1 else _STEPS
+    for step in range(steps):
         books, rows = table.codebook(), draws.indices(messages, _DISTANCES[1] // messages)
         power = books.square().sum(2)
         squares = torch.baddbmm(
@@ -35,9 +36,9 @@ def packing(messages: int, length: int, limits: Limits, draws: Draws) -> Tensor:
             nearest = squares[0].detach().topk(2, largest=False).values[:, 1]
             sharpness = _NEIGHBOUR_NATS / max(float(nearest.quantile(0.75)), 1e-6)
         crowding = exp(-sharpness * squares).sum(2).log().mean(1)
-        cooling = spacing * max(0, 1 - 1.25 * step / _STEPS)
+        cooling = spacing * max(0, 1 - 1.25 * step / steps)
         table.noise = cooling * temperatures * draws.normal(*books.shape)
-        table.ascend(-crowding.sum(), 0.4 * spacing * cosine(step, _STEPS))
+        table.ascend(-crowding.sum(), 0.4 * spacing * cosine(step, steps))
     return table.codebook().detach()[int(crowding.argmin())]
 
 

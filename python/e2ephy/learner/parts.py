@@ -1,7 +1,10 @@
 """A user's own critic, encoder, bound and penalty: made, and tried before any air time is spent."""
 
+import importlib.util
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -25,6 +28,22 @@ def _blaming(part: str) -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(error).split())
         raise E2EError(f"{part} raised {type(error).__name__}: {cause}") from error
+
+
+def load_part(source: str) -> Callable[..., Any]:
+    """Run the Python file in `source`, which is `file.py:name`, and return what it calls `name`."""
+    file, _, name = source.rpartition(":")
+    path = Path(file).expanduser()
+    spec = importlib.util.spec_from_file_location(f"e2ephy_part_{path.stem}", path)
+    if not (spec and spec.loader and path.is_file()):
+        raise E2EError(f"{source}: there is no Python file {path}; expected file.py:name")
+    sys.path.append(str(path.resolve().parent))  # for its own imports, as if it were a script
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    with _blaming(str(path)):
+        spec.loader.exec_module(module)
+    if not callable(part := getattr(module, name, None)):
+        raise E2EError(f"{path} defines no function or class named {name!r}")
+    return part
 
 
 def _module(part: str, make: Callable[..., Any], sizes: tuple[int, ...], draws: Draws) -> nn.Module:
@@ -106,6 +125,10 @@ def network_encoder(design: Design, draws: Draws) -> nn.Module | None:
     network = _module("encoder", design.encoder, shape, draws)
     messages = torch.arange(design.messages, device=draws.device)
     _try("encoder", network, [messages], [shape], {"its parameters": [*network.parameters()]})
+    if len(network(messages).unique(dim=0)) == 1:
+        raise E2EError(
+            "the encoder gives every message the same word; start it from random weights"
+        )
     return network
 
 

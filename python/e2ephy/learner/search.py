@@ -104,7 +104,7 @@ class Search:
         if rates.critic.costly:
             books = self._ranked(rates, books)[:2]
         table = TableEncoder(books, self._limits, smooth=True)
-        books = self._climb(table, rates, 40, 0.03 / self._spacing)
+        books = self._climb(table, rates, 30, 0.04 / self._spacing)
         return books.roll(-self._best(rates, books), 0)
 
     def annealed(self, starts: Tensor, objective: Objective, quick: bool) -> Tensor:
@@ -114,7 +114,8 @@ class Search:
         copies = torch.arange(max(affordable, min(2, len(starts))), device=starts.device)
         table = TableEncoder(starts[copies % len(starts)], self._limits)
         rates = replace(self._evidence.seen, objective=objective)
-        books = self._climb(table, rates, 150, 0.35, 0.03 + 0.05 * (copies // len(starts)))
+        temperatures = 0.03 + 0.05 * (copies // len(starts))
+        books = self._climb(table, rates, 80 if quick else 150, 0.35, temperatures)
         return self._ranked(rates, books)[:2]
 
     def refined(self, books: Tensor, quick: bool) -> Tensor:
@@ -125,8 +126,8 @@ class Search:
         def moved(rates: Reweighting, steps: int, distance: float) -> Tensor:
             return self._climb(TableEncoder(book[None], self._limits), rates, steps, distance)[0]
 
-        if evidence.precise:
-            book = moved(evidence.whole, 2 * steps, 0.15)
+        if evidence.precise:  # a lone codebook has had no annealing, and so climbs for longer
+            book = moved(evidence.whole, 2 * steps if len(books) == 1 else steps // 2, 0.15)
         else:
             climbs = [(steps // 3, 0.02), (steps // 2, 0.05), (steps, 0.1)]
             ends = [moved(evidence.seen, *climb) for climb in climbs]

@@ -18,7 +18,7 @@ from e2ephy.learner.critics.outputs import OutputNetwork
 from e2ephy.learner.draws import Draws
 from e2ephy.learner.pairs import Pairs
 from e2ephy.learner.uncertainty import standard_error
-from e2ephy.model.decoder import MAX_PARTS
+from e2ephy.model.decoder import MAX_COMPONENTS
 
 _BATCH = 256
 _HELD_OUT = 4096
@@ -63,8 +63,8 @@ def _any_phase(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCrit
         return None
     identity = torch.eye(critic.width + 1, critic.width, device=pairs.x.device)
     plain = MixtureCritic(identity / float((2 * pairs.x.square().mean()).sqrt()), 0.25)
-    angles = np.arange(MAX_PARTS) * 2 * np.pi / MAX_PARTS
-    return plain.split(np.ones(MAX_PARTS), 1.0, rotations_rad=angles)
+    angles = np.arange(MAX_COMPONENTS) * 2 * np.pi / MAX_COMPONENTS
+    return plain.split(np.ones(MAX_COMPONENTS), 1.0, rotations_rad=angles)
 
 
 def _symbolwise(critic: MixtureCritic, pairs: Pairs, draws: Draws) -> MixtureCritic | None:

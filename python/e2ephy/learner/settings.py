@@ -41,7 +41,9 @@ class Design(Settings):
     def _named_or_callable(cls, value: Any, field: ValidationInfo) -> Any:
         names = BUILT_IN[str(field.field_name)]
         if not (callable(value) or (isinstance(value, str) and value in names)):
-            raise ValueError(f"expected {', '.join(names)} or a function of your own")
+            raise ValueError(
+                f"expected {', '.join(names)} or your own function (file.py:name in a command)"
+            )
         return value
 
     @model_validator(mode="after")

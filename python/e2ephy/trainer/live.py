@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from e2ephy.learner.checkpoint import read_checkpoint
+from e2ephy.learner.parts import check_parts
 from e2ephy.learner.schedule import learn
 from e2ephy.learner.settings import Design, Objective
 from e2ephy.measure.channel import LiveChannel
@@ -52,7 +53,8 @@ class LiveTrainer:
         listener: Callable[[Event], None] = _log.info,
     ) -> None:
         self._link, self._choices, self._settings, self._emit = link, choices, settings, listener
-        seed, snr_db = Design(**choices).seed, settings.design_snr_db
+        check_parts(design := Design(**choices))
+        seed, snr_db = design.seed, settings.design_snr_db
         self._channel = LiveChannel(link, snr_db, seed + 1)
         self._referee = Referee(link, seed, snr_db, choices.get("objective") == "gmi")
         self._users_model: Model | None = None  # the last on the air that was not put there here
