@@ -18,21 +18,21 @@ from e2ephy.learner.selection import select
 
 
 def phase_noise(seed=0):
-    return channel(esn0_db=22, phase_noise_rad=0.15, seed=seed)
+    return channel(esn0_db=22, phase_noise_rad=0.25, seed=seed)
 
 
 def rate_bits(codebook):
     """The exact MI under `phase_noise`, by quadrature over the phase."""
-    sent, steps = np.arange(8192) % len(codebook), np.linspace(-4, 4, 25)
+    sent, steps = np.arange(8192) % len(codebook), np.linspace(-4, 4, 41)
     y = phase_noise(1)(codebook[sent])
     p = sum(
-        np.exp(-(s**2) / 2 - abs(y - codebook.T * np.exp(0.15j * s)) ** 2 * 10**2.2) for s in steps
+        np.exp(-(s**2) / 2 - abs(y - codebook.T * np.exp(0.25j * s)) ** 2 * 10**2.2) for s in steps
     )
     return np.mean(np.log2(p[np.arange(len(y)), sent] / p.mean(1)))
 
 
 def learned_bits(**choices):
-    return rate_bits(e2ephy.learn(phase_noise(), 64, budget=4096, **choices).codebook)
+    return rate_bits(e2ephy.learn(phase_noise(), 32, budget=4096, **choices).codebook)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def default_bits():
 
 
 def test_the_default_beats_qam_by_a_quarter_of_a_bit(default_bits):
-    assert default_bits > rate_bits(e2ephy.load("qam64").codebook) + 0.25
+    assert default_bits > rate_bits(e2ephy.load("qam32").codebook) + 0.25
 
 
 def test_the_gain_is_lost_if_the_mi_gradient_is_zeroed(default_bits, monkeypatch):

@@ -30,7 +30,8 @@ _HEADROOM_NATS = 2.0  # InfoNCE learns little from a batch whose bound is nearer
 @torch.no_grad()
 def log_ratios(critic: Critic, pairs: Pairs) -> Tensor:
     """Return T for each pair, with the term in y that suits these pairs' sent words, (N,)."""
-    return critic.paired(pairs.x, pairs.y) - critic.log_mean(pairs.x, pairs.y)
+    ratios = critic.paired(pairs.x, pairs.y) - critic.log_mean(pairs.x, pairs.y)
+    return ratios.clamp(max=math.log(len(pairs)))  # only rounding could take one higher
 
 
 class Estimator:

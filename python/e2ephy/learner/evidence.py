@@ -22,7 +22,7 @@ _SOFTENING, _SOFTEST = 0.7, 1e-6
 
 def _resolution(critic: Critic, pairs: Pairs) -> float:
     """Return about how many sent words `critic` tells apart: the mean of exp T over `pairs`."""
-    ratio = float(log_ratios(critic, pairs).clamp(max=20).exp().mean())
+    ratio = float(log_ratios(critic, pairs).exp().mean())
     return max(1, ratio / max(1 - ratio / len(pairs), 1e-6))  # N pairs show at most N
 
 

@@ -17,11 +17,12 @@ from e2ephy.kernels.simd import WIDTH, Lanes, cos_sin, exp, maximum, minimum, sp
 from e2ephy.learner.critics.lanes import add, from_blocks, get, in_blocks, put
 
 LOG_LIMIT = 10.0  # on the logs of gains and widths
+NARROWEST = 0.002  # a component's width; below it, float32 rounding swamps its scores
 
 
 @inlined
-def _clamped(value: Lanes) -> Lanes:
-    return minimum(maximum(value, -LOG_LIMIT), LOG_LIMIT)
+def _clamped(value: Lanes, most: float) -> Lanes:
+    return minimum(maximum(value, -LOG_LIMIT), most)
 
 
 @inlined
@@ -35,9 +36,9 @@ def _rotate(rows: np.ndarray, at: int, cos: Lanes, sin: Lanes) -> None:
 def _fill_form(out: np.ndarray, line: np.ndarray, unit: float, form: np.ndarray) -> Lanes:
     """Write the rows of A, the centre c, A c, the phasors and gains, and return log det A."""
     w = len(line)
-    log_det, above = spread(0), 1 + 3 * w
+    log_det, above, most = spread(0), 1 + 3 * w, math.log(unit / NARROWEST)
     for r in range(w):
-        log_diagonal = _clamped(get(out, 1 + 2 * w + r))
+        log_diagonal = _clamped(get(out, 1 + 2 * w + r), most)
         diagonal = exp(log_diagonal) * (0.5**0.5 / unit)
         log_det += log_diagonal
         for a in range(r):
@@ -47,7 +48,7 @@ def _fill_form(out: np.ndarray, line: np.ndarray, unit: float, form: np.ndarray)
             put(form, r * w + a, diagonal * get(out, above))
             above += 1
     for a in range(0, w, 2):
-        gain = exp(_clamped(unit * get(out, 1 + w + a)))
+        gain = exp(_clamped(unit * get(out, 1 + w + a), LOG_LIMIT))
         cos, sin = cos_sin(get(out, 2 + w + a) * (unit / (2 * math.pi)))
         for b, phasor in ((a, cos), (a + 1, sin)):
             put(form, w * w + b, gain * (get(line, b) + unit * get(out, 1 + b)))
@@ -116,7 +117,7 @@ def _backward(
     outs: np.ndarray, lines: np.ndarray, unit: float, gradients: np.ndarray
 ) -> np.ndarray:
     """Return the gradient in `outs`, given `gradients` in the result of `_forward`."""
-    w, result = lines.shape[1], np.empty_like(outs)
+    w, result, most = lines.shape[1], np.empty_like(outs), math.log(unit / NARROWEST)
     form, back = np.empty((2, (w + 4) * w, WIDTH), np.float32)
     for block in range(len(outs)):
         for k in range(outs.shape[1]):
@@ -140,7 +141,7 @@ def _backward(
                 for b in range(2):
                     put(out, 1 + a + b, unit * get(form, c + 3 * w) * get(back, c + b))
             for r in range(w):
-                diagonal = exp(_clamped(get(outs[block, k], 1 + 2 * w + r))) * (0.5**0.5 / unit)
+                diagonal = exp(_clamped(get(outs[block, k], 1 + 2 * w + r), most)) * (0.5**0.5 / unit)
                 for a in range(r + 1, w):
                     put(out, above, diagonal * get(back, r * w + a))
                     above += 1

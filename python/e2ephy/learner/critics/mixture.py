@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from e2ephy.learner.critics import sums
 from e2ephy.learner.critics.base import Critic, RateSums
-from e2ephy.learner.critics.coefficients import LOG_LIMIT, Coefficients
+from e2ephy.learner.critics.coefficients import LOG_LIMIT, NARROWEST, Coefficients
 from e2ephy.learner.critics.outputs import OutputNetwork, output_sizes
 from e2ephy.learner.exponentials import log_sum_exp
 from e2ephy.learner.settings import Objective
@@ -130,7 +130,7 @@ class MixtureCritic(Critic):
         """Return the quadratic forms for sent words `x` (N, 2n)."""
         out, line = self._outputs(x)
         share, offset, gain, log_diagonal, above = out.mT.split(output_sizes(self.width), -1)
-        log_diagonal = log_diagonal.clamp(-LOG_LIMIT, LOG_LIMIT)
+        log_diagonal = log_diagonal.clamp(-LOG_LIMIT, math.log(self.spread / NARROWEST))
         rows, columns = torch.triu_indices(self.width, self.width, 1, device=x.device)
         unit = torch.diag_embed(torch.ones_like(offset))
         unit[..., rows, columns] = above
