@@ -155,7 +155,7 @@ def test_a_built_wheel_has_its_blocks_flowgraphs_and_report(tmp_path):
     command = [sys.executable, "-I", blocks / "companion.py", "compile"]
     subprocess.run([*command, blocks / "flowgraphs/simulated_link.grc"], cwd=tmp_path, check=True)
     assert (tmp_path / "simulated_link.py").exists() and (
-        tmp_path / "e2ephy/evaluate/report.html"
+        tmp_path / "e2ephy/report/page.html"
     ).exists()
 
 
