@@ -179,7 +179,7 @@ class Learner:
             critic, self._selected_on = select(pairs, self._fit, self._draws, critic), len(pairs)
         polish(critic, pairs, self._fit)
         if self._fit is not self._bound:
-            self._bound.train(critic, pairs.in_order(), 60, 0.001, 256)
+            self._bound.train(critic, pairs.in_order(), min(60, len(pairs) // 256), 0.001, 256)
         return critic
 
     def model(self, origin: dict[str, Any]) -> Model:
@@ -189,6 +189,8 @@ class Learner:
         if design.objective == "mi" and has_bits(design.messages) and not callable(design.encoder):
             codebook = self._search.labelled(codebook)
         start = copy.deepcopy(self._critic) if isinstance(self._critic, MixtureCritic) else None
+        if start and design.method == "density":
+            polish(start, pairs, self._fit)
         decoder = export(fit_decoder(pairs, codebook, self._draws, start), codebook, scaling)
         words, constraint = as_complex(codebook), design.constraint
         origin = design.origin() | origin | {"backoff_db": backoff_db(words, constraint)}

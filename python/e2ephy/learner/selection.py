@@ -137,7 +137,7 @@ _CANDIDATES = (
     _Candidate(_symbolwise, 200, 0.015),
     _Candidate(_wordwise, 200, 0.015),
     _Candidate(_arc, 100, 0.01),
-    _Candidate(_two_modes, 40, 0.04),
+    _Candidate(_two_modes, 70, 0.07),
     _Candidate(_ring, 40, 0.03),
     _Candidate(_tails, 40, 0.06),
     _Candidate(_untied, 100, 0.01),
@@ -154,8 +154,8 @@ def select(
     if critic is None:
         critic = _regressed(seen)
         fit.train(critic, seen, 40 * length, 0.04 / length, batch)
-    # Few pairs seldom show a gain clearly, and going without it is the greater risk.
-    sigmas = 1 + min(1, len(held) / 1024)
+    # Few pairs seldom show a network's gain clearly, and going without it is the greater risk.
+    lenient = 2 * min(1, len(held) / 1024)
     best = fit.terms(critic, held).detach()
     while True:
         winners = []
@@ -166,6 +166,7 @@ def select(
             terms = fit.terms(rival, held).detach()
             gains = (terms - best).cpu().numpy()
             price = _PRICE_NATS * max(1, rival.size - critic.size)
+            sigmas = lenient if rival.size == 1 else 2
             if gains.mean() > max(sigmas * standard_error(gains), price):
                 winners.append((gains.mean() - price, rival, terms))
         if not winners:
@@ -177,6 +178,6 @@ def polish(
     critic: MixtureCritic, pairs: Pairs, fit: Fit, steps: int = 200, gently: bool = False
 ) -> None:
     """Train `critic` on all `pairs`: only briefly if they are so few that it would learn them."""
-    steps = min(steps, len(pairs) // 20) if critic.nonlinear else steps // 2
+    steps = min(steps, len(pairs) // (80 if gently else 20)) if critic.nonlinear else steps // 2
     rate = (0.004 if gently else 0.01) if critic.nonlinear else 0.02
     fit.train(critic, pairs.in_order(), steps, rate / critic.width, 2 * _BATCH)
