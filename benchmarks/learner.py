@@ -66,7 +66,9 @@ def run(name: str, choices: dict, seed: int) -> list[float]:
 def main(names: list[str]) -> None:
     """Print each method's median gap, channel uses and seconds."""
     e2ephy.learn(CASES["awgn16"][0].black_box(0), 4, budget=512)  # loads the kernels
-    harness.header(["Channel", "Best, bit", "Starts alone", *METHODS, "MINE's worst", "Decoder / ML"])
+    harness.header(
+        ["Channel", "Best, bit", "Starts alone", *METHODS, "MINE's worst", "Decoder / ML"]
+    )
     for name in names or HELD_OUT:
         best, cells, details = best_rate(name), [], []
         for method, (choices, seeds) in METHODS.items():

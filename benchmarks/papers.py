@@ -17,6 +17,7 @@ from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.report.figures import panels
 
 CHANNEL = KnownChannel(7 + 10 * math.log10(4))  # the first paper's: Eb/N0 7 dB, 16 messages
+PAPERS_SET_UP = {"critic": "paper", "encoder": "dense", "bound": "dv"}
 BATCHES = (16, 32, 64, 128, 256, 512)
 
 
@@ -34,9 +35,7 @@ def critic_width() -> None:
     """First paper, Fig. 3: constellations from the paper's critic at each width."""
 
     def learn(width: int) -> np.ndarray:
-        return e2ephy.learn(
-            CHANNEL.black_box(0), 16, critic="paper", critic_width=width, encoder="dense", bound="dv"
-        ).codebook
+        return e2ephy.learn(CHANNEL.black_box(0), 16, critic_width=width, **PAPERS_SET_UP).codebook
 
     figure, axes = panels(2, 4, 2.6, 2.6)
     for each, width in zip(axes, range(2, 17, 2), strict=True):

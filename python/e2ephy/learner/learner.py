@@ -189,8 +189,6 @@ class Learner:
         if design.objective == "mi" and has_bits(design.messages) and not callable(design.encoder):
             codebook = self._search.labelled(codebook)
         start = copy.deepcopy(self._critic) if isinstance(self._critic, MixtureCritic) else None
-        if start and design.method == "density":
-            polish(start, pairs, self._fit)
         decoder = export(fit_decoder(pairs, codebook, self._draws, start), codebook, scaling)
         words, constraint = as_complex(codebook), design.constraint
         origin = design.origin() | origin | {"backoff_db": backoff_db(words, constraint)}

@@ -15,7 +15,7 @@ from e2ephy.learner.settings import Design
 _STEPS = 300
 _NEIGHBOUR_NATS = 4.0  # how far the repulsion has fallen at a typical nearest neighbour
 _DISTANCES = 2**15, 2**21  # in one step: at most the first over rival packings, or else the second
-_TAPERS = (0.55, 0.2, 0.8)
+_TAPERS = (0.55, 0.2, 0.8)  # of spirals: between a disc at 0 and a Gaussian at 1
 _LARGEST_IN_THE_PLANE = 128  # beyond it, a spiral is as good a start as a packing
 
 

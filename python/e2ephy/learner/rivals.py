@@ -37,11 +37,11 @@ class Rivals:
         objective, small = self._design.objective, self._design.messages <= _SMALL
         if known is not None and self._searched and not small:
             return known[None], known[None][:0]
-        self._searched |= not quick
         books = search.adapted(self.starts(objective))
-        if objective == "gmi" and small and not quick:
+        if objective == "gmi" and small and not quick and not self._searched:
             free = anneal(search.adapted(self.starts("mi"))[:1], "mi", True)[0]
             books = torch.cat([books[:1], search.labelled(free)[None], books[1:]])
+        self._searched |= not quick
         if known is not None:
             books = torch.cat([known[None], books])
         return books, anneal(books, objective, quick)

@@ -20,9 +20,8 @@ from e2ephy.learner.critics.base import Critic
 from e2ephy.learner.draws import Draws
 from e2ephy.learner.pairs import Pairs, spatial_order
 
-_RAKINGS = 40
-_MOMENTUM = 0.85
-_NEGLIGIBLE_NATS = 9.0
+_RAKINGS, _MOMENTUM = 40, 0.85  # more gains under 0.002 bit for 64 points, and takes longer
+_NEGLIGIBLE_NATS = 9.0  # below a sample's best ratio: memory against accuracy
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,6 @@ from e2ephy.learner.uncertainty import standard_error
 
 _WORK = 2**21  # scores in one step of a climb, at the critic's `cost`, unless it needs more
 _BATCH_SAMPLES = 12  # the fewest in one step, for each word that the critic tells apart
-_MOST_RIVALS = 12
 _DRIVES = (1.0, 0.8, 0.6, 0.4)
 _CLOSEST = 0.1  # of the even spacing
 
@@ -92,14 +91,13 @@ class Search:
     def adapted(self, starts: Tensor) -> Tensor:
         """Return `starts` at their best drive levels and smoothly warped, the best first.
 
-        That takes a dozen parameters, which even a few samples can set.
+        That takes only ten parameters, which even a few samples can set.
         """
         rates, drives = self._evidence.whole, starts.new_tensor(_DRIVES)[:, None, None]
         full = Limits(self._limits.constraint).apply(starts)
         levels = (self._limits.apply(drives * book) for book in full)
-        rough = replace(
-            rates, samples=rates.samples[:: max(1, len(rates.samples) // (2 * self._batch))]
-        )
+        stride = max(1, len(rates.samples) // (2 * self._batch))
+        rough = replace(rates, samples=rates.samples[::stride])
         books = torch.stack([each[self._best(rough, each)] for each in levels])
         if rates.critic.costly:
             books = self._ranked(rates, books)[:2]

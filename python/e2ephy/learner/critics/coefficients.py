@@ -141,7 +141,8 @@ def _backward(
                 for b in range(2):
                     put(out, 1 + a + b, unit * get(form, c + 3 * w) * get(back, c + b))
             for r in range(w):
-                diagonal = exp(_clamped(get(outs[block, k], 1 + 2 * w + r), most)) * (0.5**0.5 / unit)
+                log_diagonal = _clamped(get(outs[block, k], 1 + 2 * w + r), most)
+                diagonal = exp(log_diagonal) * (0.5**0.5 / unit)
                 for a in range(r + 1, w):
                     put(out, above, diagonal * get(back, r * w + a))
                     above += 1

@@ -7,7 +7,8 @@ softened, how much each resembles every other codeword. It draws no samples, so 
 import torch
 from torch import Tensor
 
-from e2ephy.learner.critics.mixture import MixtureCritic, quadratic_features
+from e2ephy.learner.critics.components import quadratic_features
+from e2ephy.learner.critics.mixture import MixtureCritic
 from e2ephy.learner.draws import Draws
 from e2ephy.learner.encoders import TableEncoder
 from e2ephy.learner.exponentials import exp, log_sum_exp
