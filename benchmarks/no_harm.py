@@ -3,7 +3,8 @@
     python benchmarks/no_harm.py [RUNS]
 
 Each run is a flowgraph with a collector and the trainer as a process of its own. It counts the
-bytes that the receiver delivers from 1,500 frames, before and after.
+bytes that the receiver delivers from 1,500 frames, before and after. A link that the trainer left
+as it was is not counted again.
 """
 
 import json
