@@ -103,7 +103,7 @@ def test_the_transmitters_buffer_holds_50_ms_at_any_rate(rate):
     graph, sender, radio = gr.top_block(), e2e.transmitter(sample_rate=rate), Stalled()
     graph.connect(sender, radio)
     with running(graph):
-        wait_for(lambda: sender.nitems_written(0) > 0.04 * rate)
+        wait_for(lambda: sender.nitems_written(0) > 0.03 * rate)
         assert sender.nitems_written(0) <= 0.05 * rate
 
 

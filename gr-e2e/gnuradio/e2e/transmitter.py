@@ -23,7 +23,7 @@ _WAKE, _RADIO = pmt.intern("wake"), pmt.intern("async_msgs")
 _START, _END = pmt.intern("tx_sob"), pmt.intern("tx_eob")
 _NO_BYTES = np.zeros(0, np.uint8)
 _TRAILER = 2  # idle frames after data: they push it through any filter, and show a last loss
-_BUFFER_SECONDS = 0.05  # the stall of the host that it rides out, and the delay that it adds
+_BUFFER_SECONDS = 0.05  # a longer one rides out a longer stall of the host, and adds delay
 _USUAL_BUFFER, _LEAST_BUFFER = 8192, 512  # samples: GNU Radio's default, and one page
 
 
@@ -91,10 +91,13 @@ class transmitter(Block):
         self.message_port_register_out(STATUS_PORT)
 
     def _size_buffer(self, samples: int) -> None:
+        samples = max(samples // _LEAST_BUFFER, 1) * _LEAST_BUFFER
         if samples > _USUAL_BUFFER:  # GNU Radio heeds a least size only if there is no greatest
-            self.set_min_output_buffer(0, samples // _LEAST_BUFFER * _LEAST_BUFFER)
+            self.set_min_output_buffer(0, samples)
         else:
-            self.set_max_output_buffer(0, max(samples // _LEAST_BUFFER, 1) * _LEAST_BUFFER)
+            self.set_max_output_buffer(0, samples)
+        # A call for each of the radio's packets would compete with its thread for the processor.
+        self.set_min_noutput_items(samples // 4)
 
     def set_model(self, model: ModelSource) -> None:
         """Send with `model` from the next frame on. The receiver must hold it already."""
