@@ -28,10 +28,10 @@ class SeededLink:
 
     @property
     def state(self):
-        return LinkState(transmitter=self.transmitter(), receiver=self.receiver.end._status())
+        return LinkState(transmitter=self.transmitter(), receiver=self.receiver.end.status())
 
     def transmitter(self):
-        return self.sender.end._status()
+        return self.sender.end.status()
 
     def current_model(self):
         return self.sender.end.model
@@ -52,7 +52,7 @@ class SeededLink:
             first = self.sender.number
             for index in missing:
                 body = symbol_bytes(frames[index])
-                self.sender.end._handle(Probe(kind="probe", ticket=0, body=body))
+                self.sender.end.handle(Probe(kind="probe", ticket=0, body=body))
                 self.channel_uses += frames[index].size
                 self._frame()
             self._frame()
@@ -76,7 +76,7 @@ class AdaptiveLink(WiredLink):
         self.receiver.end._send = lambda heard: self._heard.update({heard.frame: heard})
 
     def transmitter(self):
-        status, self.sender.end._unanswered = self.sender.end._status(), 0
+        status, self.sender.end._unanswered = self.sender.end.status(), 0
         return status
 
     def current_model(self):
@@ -89,7 +89,7 @@ class AdaptiveLink(WiredLink):
 
     def _probe(self, symbols):
         while not self._heard:
-            self.sender.end._handle(Probe(kind="probe", ticket=0, body=symbol_bytes(symbols)))
+            self.sender.end.handle(Probe(kind="probe", ticket=0, body=symbol_bytes(symbols)))
             self.channel_uses += symbols.size
             while self.sender.end.has_probes:
                 self.frame()

@@ -39,8 +39,9 @@ def test_a_step_of_15_db_is_followed_within_half_a_second(levels):
     assert link.is_whole()
 
 
-def test_an_amplifier_costs_it_little_with_no_trainer():
-    link = WiredLink(4, esn0_db=24, saturation=1.6, am_pm_rad=0.5, phase_noise_rad=0.05)
+@pytest.mark.parametrize("lag", [2, 8])
+def test_an_amplifier_costs_it_little_with_no_trainer(lag):
+    link = WiredLink(4, lag, esn0_db=24, saturation=1.6, am_pm_rad=0.5, phase_noise_rad=0.08)
     link.goodput(1.5e6)
     assert link.goodput(10**6) > 5.6
     assert link.is_whole()
@@ -94,7 +95,7 @@ def test_with_the_collector_gone_it_goes_on_safely_and_tags_each_gap():
     link.goodput(5 * 10**5)
     link.deliver = lambda state: []
     for _ in range(10):
-        link.sender.end._status()
+        link.sender.end.status()
     sent_again = link.sender.end.figures["retransmissions"]
     link.channel.change(esn0_db=16)
     assert 3.3 < link.goodput(5 * 10**5) < 4.5
@@ -222,9 +223,16 @@ def test_auto_at_one_end_alone_carries_the_bytes(sends, takes):
     assert receiver.push(np.concatenate(frames))[0].stream == DATA[:500].tobytes()
 
 
+def test_a_transmitter_with_no_collector_says_so_once(caplog):
+    sender = Transmitter(auto(), 2)
+    for _ in range(30):
+        sender.next_frame(NO_BYTES)
+    assert caplog.text.count("Run 'gr-e2e collect'") == 1
+
+
 def test_a_transmitter_that_no_receiver_answers_says_so(caplog):
     link = WiredLink()
-    link.sender.end._handle(LinkState())
+    link.sender.end.handle(LinkState())
     for _ in range(1001):
         link.sender.next_frame(NO_BYTES)
     assert caplog.text.count("Give the receiver the same endpoint") == 1

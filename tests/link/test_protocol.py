@@ -132,13 +132,11 @@ def test_a_second_transmitter_is_named_and_ignored(bench):
 def test_probes_keep_to_their_share_and_their_power():
     end = SendingEnd(OLD, None, "bits", 64, 0.25)
     for ticket in range(64):
-        end._handle(Probe(kind="probe", ticket=ticket, body=messages.symbol_bytes(np.ones(64))))
+        end.handle(Probe(kind="probe", ticket=ticket, body=messages.symbol_bytes(np.ones(64))))
     assert sum(end.next_probe(number, has_data=True) is not None for number in range(100)) == 25
     for symbols, cause in (([4.2] + [0] * 63, "cap"), ([2] * 64, "power"), ([np.nan] * 64, "NaN")):
         with pytest.raises(e2ephy.E2EError, match=cause):
-            end._handle(
-                Probe(kind="probe", ticket=0, body=messages.symbol_bytes(np.array(symbols)))
-            )
+            end.handle(Probe(kind="probe", ticket=0, body=messages.symbol_bytes(np.array(symbols))))
 
 
 @pytest.mark.parametrize("endpoint", ["tcp://*:5750", "tcp://0.0.0.0:5750", "radio.example:5750"])
@@ -162,7 +160,7 @@ def test_an_end_itself_refuses_a_model_that_is_unsafe(scale, cause):
     forged = file.pack(tensors, {"constraint": "average", "origin": {}, "n0": None})
     end = SendingEnd(OLD, None, "bits", 64, 0.25)
     with pytest.raises(e2ephy.E2EError, match=cause):
-        end._handle(ModelFile(kind="take", body=forged))
+        end.handle(ModelFile(kind="take", body=forged))
     assert end.model is OLD
 
 
@@ -177,7 +175,7 @@ def test_what_an_end_could_not_send_is_counted_too(bench):
     end = ReceivingEnd(OLD, Address.parse("127.0.0.1:9"), "bits", lambda _: None)  # never started
     for number in range(300):
         end.report_probe(1, number, np.ones(8))
-    bench.tell(b"rx", end._status())
+    bench.tell(b"rx", end.status())
     assert bench.hub.state(bench.now).figures["dropped"] == 300 - 256
 
 

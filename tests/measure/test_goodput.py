@@ -75,7 +75,7 @@ def test_an_option_that_would_be_ignored_is_refused(words):
 
 def test_a_live_links_framing_overhead_is_that_of_its_own_frames():
     def overhead(*arguments):
-        return LiveChannel(SimpleNamespace(transmitter=Transmitter(*arguments).end._status))
+        return LiveChannel(SimpleNamespace(transmitter=Transmitter(*arguments).end.status))
 
     qam, data = load("qam4"), np.zeros(2**15, np.uint8)
     samples = Transmitter(qam, 2, "ldpc").next_frame(data)[0]

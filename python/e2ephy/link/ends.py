@@ -62,7 +62,7 @@ class End(ABC):
     """
 
     def __init__(self, model: Model, address: Address | None, takes: Sizes, notify: Notify) -> None:
-        self._peer = Peer(address, self._status, self._handle) if address else None
+        self._peer = Peer(address, self.status, self.handle) if address else None
         self._first, self._takes, self._notify = model, takes, notify
         self._check(model)
         self._refused: int | None = None
@@ -88,7 +88,8 @@ class End(ABC):
             self._peer.stop()
 
     @abstractmethod
-    def _status(self) -> Message: ...
+    def status(self) -> Message:
+        """Return this end's heartbeat."""
 
     def _shared_status(self) -> dict[str, Any]:
         return {
@@ -104,7 +105,8 @@ class End(ABC):
         self._check(model)
         self._notify(model)
 
-    def _handle(self, message: Message) -> None:
+    def handle(self, message: Message) -> None:
+        """Act on a message from the collector."""
         if isinstance(message, ModelFile):
             model = Model.from_bytes(message.body)
             try:
@@ -118,7 +120,7 @@ class End(ABC):
             _log.warning(
                 "The collector is taken by another link, so this %s gets no probes and no models. "
                 "Give each link a collector of its own.",
-                self._status().kind,
+                self.status().kind,
             )
 
     def _send(self, message: Message) -> None:
@@ -190,7 +192,8 @@ class SendingEnd(End):
         )
         return probe.symbols
 
-    def _status(self) -> Message:
+    def status(self) -> TransmitterStatus:
+        """Return a heartbeat, which the collector is expected to answer."""
         self._unanswered += 1
         return TransmitterStatus(
             model=self.model.id,
@@ -205,7 +208,8 @@ class SendingEnd(End):
             **self._shared_status(),
         )
 
-    def _handle(self, message: Message) -> None:
+    def handle(self, message: Message) -> None:
+        """Also take probes, feedback and requests for the model."""
         if isinstance(message, Probe):
             symbols = message.symbols[:, None]
             if len(symbols) != self._probe_symbols:
@@ -218,7 +222,7 @@ class SendingEnd(End):
         elif message.kind == "fetch":
             self._send(ModelFile(kind="current", body=self.model.to_bytes()))
         else:
-            super()._handle(message)
+            super().handle(message)
 
 
 class ReceivingEnd(End):
@@ -279,7 +283,8 @@ class ReceivingEnd(End):
         )
         self._send(Samples(kind="received", run=run, frame=number, noise_db=noise_db, body=body))
 
-    def _status(self) -> Message:
+    def status(self) -> ReceiverStatus:
+        """Return the heartbeat, with the last feedback."""
         return ReceiverStatus(
             holds=list(self._models.by_id),
             hearing=self.run is not None,

@@ -23,10 +23,14 @@ _MOST_FAILURES = 12  # in a row, after which the calibrations may be to blame
 
 
 class _Failed(NamedTuple):
-    header: Header
+    reception: Reception
     mcs: Mcs
     llr: np.ndarray  # with those of any further parity
     length: int  # without them
+
+
+def _key(modulation: Modulation, header: Header) -> tuple[int, int]:
+    return 0 if isinstance(modulation, Qam) else modulation.id, header.drive
 
 
 class LdpcReader:
@@ -59,12 +63,12 @@ class LdpcReader:
         """Fill in `delivery` with what one frame lets through."""
         header, y, n0 = reception.header, reception.payload, reception.each_n0
         mcs = mcs_of(modulation, header.format.payload, CODE_RATES[header.rate], header.adaptive)
-        key = 0 if isinstance(modulation, Qam) else modulation.id, header.drive
+        key = _key(modulation, header)
         llr = self._nearest_calibration(key).llr(modulation, y, n0)
         data, bits = mcs.unpack(header, llr)
         delivery.soft_bits, delivery.good = llr.ravel(), data is not None
         if data is None and header.adaptive and header.kind.is_data:
-            self._failed[header.number] = _Failed(header, mcs, llr.ravel(), llr.size)
+            self._failed[header.number] = _Failed(reception, mcs, llr.ravel(), llr.size)
             if len(self._failed) > MOST_BLOCKS:
                 del self._failed[next(iter(self._failed))]
         self._failures = 0 if delivery.good else self._failures + 1
@@ -76,15 +80,10 @@ class LdpcReader:
         if is_due and data is None:
             delivery.gmi_bits = modulation.blind_gmi_bits(llr)
         elif is_due:
-            planes, calibration = (
-                mcs.planes(bits),
-                self._calibrations.setdefault(key, Calibration()),
-            )
-            if calibration.add(modulation, planes, y, n0):
-                llr = calibration.llr(modulation, y, n0)
+            planes = mcs.planes(bits)
+            if self._calibrate(reception, modulation, planes):
+                llr = self._calibrations[key].llr(modulation, y, n0)
             delivery.gmi_bits = modulation.gmi_bits(llr, planes)
-            if len(self._calibrations) > _MOST_CALIBRATIONS:
-                del self._calibrations[next(iter(self._calibrations))]
         self._deliver(reception, data, delivery)
 
     def combine(self, reception: Reception, delivery: Delivery) -> None:
@@ -92,18 +91,29 @@ class LdpcReader:
         header, data, parity = reception.header, None, Parity.unpacked(reception.header.model)
         if not (qam := qam_family().get((parity.rail_bits, 0))):
             return
-        calibration = self._nearest_calibration((0, header.drive))
+        calibration = self._nearest_calibration(_key(qam, header))
         llr = calibration.llr(qam, reception.payload, reception.each_n0)
         number = (header.number - parity.back) % NUMBER_MODULUS
         if failed := self._failed.pop(number, None):
             start = failed.length + parity.start * UNIT
             lost = np.zeros(max(start - len(failed.llr), 0), np.float32)
             failed = failed._replace(llr=np.concatenate([failed.llr[:start], lost, llr.ravel()]))
-            if (data := failed.mcs.unpack(failed.header, failed.llr)[0]) is None:
+            data, bits = failed.mcs.unpack(failed.reception.header, failed.llr)
+            if data is None:
                 self._failed[number] = failed
+            else:
+                self._calibrate(failed.reception, failed.mcs.modulation, failed.mcs.planes(bits))
         delivery.good, delivery.resent = data is not None, True
         delivery.gmi_bits = qam.blind_gmi_bits(llr)
         self._deliver(reception, data, delivery)
+
+    def _calibrate(self, reception: Reception, modulation: Modulation, planes: np.ndarray) -> bool:
+        """Learn from a frame whose `planes` are known. Return whether that was a fresh start."""
+        key = _key(modulation, reception.header)
+        if key not in self._calibrations and len(self._calibrations) == _MOST_CALIBRATIONS:
+            del self._calibrations[next(iter(self._calibrations))]
+        calibration = self._calibrations.setdefault(key, Calibration())
+        return calibration.add(modulation, planes, reception.payload, reception.each_n0)
 
     def _deliver(self, reception: Reception, data: bytes | None, delivery: Delivery) -> None:
         if reception.header.adaptive:

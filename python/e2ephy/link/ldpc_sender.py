@@ -28,7 +28,7 @@ _LEAST_BYTES = 32  # in any frame
 _PROBE_UNITS = frame.VERSION_1.payload // frame.UNIT
 _OUTAGE_SYMBOLS = 24_000  # with no frame heard; one lost header alone is less
 _MOST_LEARNED = 4  # models that the link keeps, each for the SNR that it was learned at
-_UNHEARD_FRAMES = 1000  # before the user is told that no receiver reports
+_UNHEARD_FRAMES, _ALONE_FRAMES = 1000, 10  # before the user is told of no receiver; no collector
 _log = logging.getLogger("e2ephy")
 
 
@@ -64,7 +64,7 @@ class LdpcSender:
         self._learned: list[Modulation] = []  # the latest first
         self._state: LinkState | None = None
         self._number = self._heard = -1  # of the last frame, and the last reported; they never wrap
-        self._unheard = 0
+        self._unheard = self._alone = 0
 
     @property
     def has_data(self) -> bool:
@@ -146,6 +146,13 @@ class LdpcSender:
         if (state := self._end.link_state) is not self._state and state is not None:
             self._state = state
             self._hear(state)
+        if self._code_rate is None and not (self._state or self._end.has_collector):
+            self._alone += 1
+            if self._alone == _ALONE_FRAMES:
+                _log.warning(
+                    'No collector answers, so the "auto" link stays at its lowest rate and sends '
+                    "nothing twice. Run 'gr-e2e collect', and give both ends its endpoint."
+                )
         if self._unheard == _UNHEARD_FRAMES and self._state and not self._state.receiver:
             _log.warning(
                 "No receiver reports through the collector, so the link stays at its lowest rate "

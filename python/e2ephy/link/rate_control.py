@@ -27,7 +27,7 @@ _JUMP_DB = 1.5  # six standard errors of the SNR that one frame's head gives
 _SAFE_DB = 6.0  # given up when the reports stop for good
 _SPARE_HEADER_DB = 1.8  # below this, a single header is lost more often than the spare one costs
 _FADING_JUMPS, _FADING_FRAMES = 3, 16  # so many jumps in so many frames are fading
-_MEMORY, _REVISIT, _MOST_FLYING = 6, 24, 1000  # frames
+_MEMORY, _REVISIT, _MOST_SHUNNED, _MOST_FLYING = 6, 24, 500, 1000  # frames
 
 
 @dataclass
@@ -35,6 +35,7 @@ class _Estimate:
     gmi_bits: float
     weight: float = 0.0  # in full frames
     frame: int = 0  # when it was last measured
+    failed: bool = False  # then
 
 
 class RateControl:
@@ -56,7 +57,8 @@ class RateControl:
         self._fading, self.is_fading = FadingControl(), False
         self._jumps: deque[bool] = deque(maxlen=2 * _FADING_FRAMES)
         self._recent: deque[FrameReport] = deque(maxlen=_MEMORY)
-        self._failures = self._frame = self._tried = 0
+        self._failures = self._frame = self._tried = self._jumped = 0
+        self._on_their_way = -1  # the last frame that was sent before a failure was known
 
     @property
     def goodput(self) -> float | None:
@@ -126,10 +128,12 @@ class RateControl:
         gmi_bits, snr_db = report.gmi_bits, report.snr_db
         needed = choice.gmi_bits - choice.margin_bits
         self._recent.append(report)
-        if choice.gmi_bits and not choice.is_trial:
-            self._failures = (
-                self._failures + 1 if not report.good and gmi_bits > needed - _MOVED else 0
-            )
+        # Frames that were on their way when one failed share its mistake, which counts once.
+        is_echo = not report.good and number <= self._on_their_way
+        if choice.gmi_bits and not (choice.is_trial or is_echo):
+            misled = not report.good and gmi_bits > needed - _MOVED
+            self._failures = self._failures + 1 if misled else 0
+            self._on_their_way = max(self._flying, default=number) if misled else -1
         if choice.gmi_bits and not report.good:
             # Whatever its LLRs claim, it lay below its need: further, each time that they mislead.
             below = 0.02 * 2 ** min(
@@ -143,7 +147,11 @@ class RateControl:
             gmi_bits,
             weight,
         )
-        if choice.gmi_bits and weight > 0.5 and not (choice.is_trial or choice.is_fading):
+        if (
+            choice.gmi_bits
+            and weight > 0.5
+            and not (choice.is_trial or choice.is_fading or is_echo)
+        ):
             margin = self._guess_margin if choice.is_guess else self._margin
             margin.add(gmi_bits - choice.gmi_bits, choice.gmi_bits)
         self._jumps.append(jumped := self._follow_snr(choice.mode, snr_db))
@@ -153,6 +161,7 @@ class RateControl:
             if self._failures > 2 and not choice.is_trial:  # then nothing that is known still holds
                 self._estimates = {}
             self._measured(choice.mode, gmi_bits, weight)
+            self._estimates[choice.mode].failed = not report.good
         self._decide()
 
     def _follow_snr(self, mode: Mode, snr_db: float) -> bool:
@@ -166,6 +175,7 @@ class RateControl:
         self._snr_db = snr_db
         self._qam = self.best = Mode(best_qam(snr_db - 1), drive, self.best.pilots)
         self._estimates, self._anchor_bits, self._failures = {}, None, 0
+        self._jumped = self._frame
         return True
 
     def _measured(self, mode: Mode, gmi_bits: float, weight: float) -> None:
@@ -184,6 +194,13 @@ class RateControl:
 
     def _decide(self) -> None:
         """Use the best of the modes that were measured or, if none would decode, the table's."""
+        # A failure may have been the demapper's, so such a mode gets another try, ever more seldom.
+        since = self._frame - min(max(_REVISIT, (self._frame - self._jumped) // 2), _MOST_SHUNNED)
+        self._estimates = {
+            mode: each
+            for mode, each in self._estimates.items()
+            if not each.failed or each.frame > since
+        }
         measured = [mode for mode in self._estimates if isinstance(mode.modulation, Qam)]
         self._qam = qam = max(measured, key=self._worth, default=self._qam)
         if not self._worth(qam):

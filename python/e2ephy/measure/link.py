@@ -46,7 +46,8 @@ class SimulatedLink:
     def restart_sender(self, run: int = 7) -> None:
         """Start a new transmitter, which believes that a collector is there."""
         self.sender = Transmitter(auto(), self.sps)
-        self.sender.end.run, self.sender.end._unanswered = run, 0
+        self.sender.end.run = run
+        self.sender.end.handle(LinkState())
 
     def restart_receiver(self) -> None:
         """Start a new receiver."""
@@ -59,9 +60,7 @@ class SimulatedLink:
 
     def heard(self) -> ReceiverStatus:
         """Return the receiver's heartbeat."""
-        status = self.receiver.end._status()
-        assert isinstance(status, ReceiverStatus)
-        return status
+        return self.receiver.end.status()
 
     def feed_back(self, state: LinkState) -> Iterable[LinkState]:
         """Return what the transmitter gets when `state` is due."""
@@ -74,7 +73,7 @@ class SimulatedLink:
         self.post.append(LinkState(receiver=self.heard()))
         while len(self.post) > self.lag:
             for state in self.feed_back(self.post.popleft()):
-                self.sender.end._handle(state)
+                self.sender.end.handle(state)
         return taken, deliveries, len(samples) // self.sps
 
 

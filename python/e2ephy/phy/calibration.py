@@ -38,6 +38,7 @@ class _Fit:
 
     def add(self, rows: np.ndarray, target: np.ndarray, kept: float, noise: float) -> None:
         """Fit `rows` (K, N) to `target` (N,), whose errors have a variance of `noise`."""
+        rows = rows.astype(complex)  # QPSK makes them all but equal, which float32 cannot resolve
         self._gram = kept * self._gram + np.einsum("an,bn->ab", rows.conj(), rows) / noise
         self._cross = kept * self._cross + np.einsum("an,n->a", rows.conj(), target) / noise
         self._covariance = np.linalg.inv(self._gram + self._prior)

@@ -16,7 +16,8 @@ from e2ephy.phy.sounding import REACH
 from e2ephy.phy.steady import SteadyReader
 
 # In the logarithm of the noise. The steady reader is quicker and mends I/Q faults, so the other
-# must beat it by the first figure. It gets its chance whenever the noise has risen by the second.
+# must beat it by the first figure. Once the steady one has settled, the other gets its chance when
+# the noise has risen by the second, and must win by that.
 _PREFERENCE, _WORSE = 0.12, 0.3
 _STILL_FREEDOM = 3.0  # a gain with fewer degrees of freedom over a frame needs no more pilots
 _MOST_PATIENCE = 64  # frames between the steady reader's chances
@@ -112,7 +113,8 @@ class Lock:
         log_noise = float(np.log(second.gains.noise).mean())
         if not first and self._is_due():
             first = self._try_steady(planes, second)
-        if first and not log_noise < first.log_noise - _PREFERENCE:
+        is_settled = not self._is_fading and self._settled > -math.inf
+        if first and not log_noise < first.log_noise - (_WORSE if is_settled else _PREFERENCE):
             self._is_fading, self._settled = False, first.log_noise if first.intact else -math.inf
             return self._use_steady(header, first)
         if not self._is_fading:
