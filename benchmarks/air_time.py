@@ -34,8 +34,8 @@ def _grid(**values: tuple) -> list[dict]:
 
 # Each method's function, its budgets, and the settings to choose among.
 METHODS = {
-    "MINE": (partial(_ours, "mine"), [2**k for k in range(8, 13)], [{}]),
-    "density": (partial(_ours, "density"), [2**k for k in range(8, 13)], [{}]),
+    "MINE": (partial(_ours, "mine"), [2**k for k in range(8, 16)], [{}]),
+    "density": (partial(_ours, "density"), [2**k for k in range(8, 16)], [{}]),
     "surrogate": (surrogate, [2**k for k in range(8, 16)], _grid(parts=(1, 3), steps=(150, 1000))),
     "policy gradient": (
         policy_gradient,
@@ -61,14 +61,14 @@ def rate(method: str, name: str, budget: int, seed: int, choice: dict) -> float:
 
 
 def gaps(method: str, name: str) -> dict[int, list[float]]:
-    """Return each budget's gaps to the best design, until policy gradient has met the target."""
+    """Return each budget's gaps to the best design, until the target is met; the surrogate runs on."""
     _, budgets, choices = METHODS[method]
     best, found = best_rate(name), {}
     for budget in budgets:
         tuned = partial(rate, method, name, budget, TUNING_SEED)
         choice = max(choices, key=tuned) if choices[1:] else {}
         found[budget] = [best - rate(method, name, budget, seed, choice) for seed in SEEDS]
-        if method == "policy gradient" and np.median(found[budget]) <= TARGET_BITS:
+        if method != "surrogate" and np.median(found[budget]) <= TARGET_BITS:
             break
     return found
 

@@ -191,6 +191,10 @@ CASES: dict[str, tuple[KnownChannel, dict]] = {
         KnownChannel(12, branches=[Branch(gain=1j ** (k / 12)) for k in range(48)]),
         {"messages": 16, "length": 2, "budget": 65_536},
     ),
+    "bursts32x2": (
+        KnownChannel(12, rapp(1.4, 0.3), [Branch(0.9), Branch(0.1, noise=10)]),
+        {"messages": 32, "length": 2, "budget": 65_536},
+    ),
 }
 
 # These had no part in choosing the learner's defaults. Keep it so: tune on `CASES`.
@@ -212,8 +216,8 @@ HELD_OUT: dict[str, tuple[KnownChannel, dict]] = {
         KnownChannel(21, lambda x: x * torch.exp(0.4j * power(x)), scatter=0.004),
         {"messages": 128, "objective": "gmi"},
     ),
-    "bursts32x2": (
-        KnownChannel(12, rapp(1.4, 0.3), [Branch(0.9), Branch(0.1, noise=10)]),
-        {"messages": 32, "length": 2, "budget": 65_536},
+    "fibre24x2": (
+        KnownChannel(8, lambda x: x * torch.exp(0.5j * power(x)), scatter=0.02),
+        {"messages": 24, "length": 2, "budget": 65_536},
     ),
 }

@@ -16,6 +16,7 @@ from e2ephy.learner.settings import Objective
 # Counts of samples, and of calibration's anchors, are for each word that the critic tells apart.
 _FEWEST_SAMPLES, _DENSE_SAMPLES, _ENOUGH_SAMPLES, _ANCHORS = 8, 30, 200, 10
 _MOST_SAMPLES, _MOST_ANCHORS = 2**16, 4096
+_MOST_RATIOS = 3 * 2**23  # held at once to calibrate longer words, where few are negligible
 _LEAST_LOSS_BITS = 0.02  # a link that loses less shows too little gradient
 _SOFTENING, _SOFTEST = 0.7, 1e-6
 
@@ -24,6 +25,14 @@ def _resolution(critic: Critic, pairs: Pairs) -> float:
     """Return about how many sent words `critic` tells apart: the mean of exp T over `pairs`."""
     ratio = float(log_ratios(critic, pairs).exp().mean())
     return max(1, ratio / max(1 - ratio / len(pairs), 1e-6))  # N pairs show at most N
+
+
+def _anchor_count(length: int, resolution: float, samples: int) -> int:
+    """Return how many sent words to calibrate at: none, where too few of them could be afforded."""
+    if length == 1:
+        return min(max(128, int(_ANCHORS * resolution)), _MOST_ANCHORS)
+    count = min(int(4 * _ANCHORS * resolution), _MOST_RATIOS // samples)
+    return count if length == 2 and count >= _ANCHORS / 2 * resolution else 0
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,7 @@ class Evidence:
         cls, critic: Critic, pairs: Pairs, typical: Tensor, objective: Objective, draws: Draws
     ) -> "Evidence":
         """Weigh `pairs` for codebooks like the `typical` one (M, 2n)."""
-        plane = typical.shape[1] == 2  # only there are samples dense enough to thin and calibrate
+        plane = typical.shape[1] == 2  # only there are samples dense enough to be thinned
         count, group = min(len(pairs), _MOST_SAMPLES), 512 if critic.costly and plane else 2048
         some = thinned(pairs, max(1024, group), draws)
         while _FEWEST_SAMPLES * (cells := _resolution(critic, some)) > count:
@@ -68,11 +77,11 @@ class Evidence:
                 break
             critic = critic.softened(_SOFTENING * critic.sharpness)
         cells = cells if critic is sharp else _resolution(critic, some)
-        anchors = min(max(128, int(_ANCHORS * cells)), _MOST_ANCHORS)
+        anchors = _anchor_count(typical.shape[1] // 2, cells, len(kept))
 
         def rates(part: Pairs) -> Reweighting:
             samples = weighted(critic, part, group)
-            if plane:
+            if anchors:
                 words = pairs.x[spatial_order(pairs.x)[draws.stratified(len(pairs), anchors)]]
                 samples = calibrated(critic, samples, words)
             return Reweighting(critic, samples, objective)

@@ -43,7 +43,7 @@ from e2ephy.model.power import PEAK_CAP, backoff_db, limit
 
 _DITHER_NATS = 0.75  # how far, on average, the dither lowers a probe's score at its codeword
 _NETWORK_STEPS = 1000
-_FEW_PAIRS = 2048  # a form chosen on fewer is chosen again each round, not only when they triple
+_FEW_PAIRS = 3500  # a critic of fewer has learned some of their noise, and is not built on
 _COVERING_SYMBOLS = 16  # codewords stay below the amplitude that this many probes reached
 
 
@@ -89,7 +89,7 @@ class Learner:
         self._bound = BoundFit(design.bound, self._draws)
         self._fit: Fit = LikelihoodFit(self._draws) if design.method == "density" else self._bound
         self._search: Search | None = None
-        self._rivals, self._selected_on = Rivals(design, self._draws), 0
+        self._rivals, self._selected_on, self._climbed = Rivals(design, self._draws), 0, False
 
     def probes(self, count: int, dithered: bool = True) -> np.ndarray:
         """Return `count` words (count, n) to send: everywhere at first, then near the codewords."""
@@ -134,13 +134,15 @@ class Learner:
         if self._encoder:
             return search.trained(self._encoder)
         known = None if self._codebook is None else limits.apply(self._codebook)
-        if self._design.method == "mine":
-            books, annealed = self._rivals.gather(known, search, search.annealed, quick)
-            return search.refined(torch.cat([books, annealed]), quick)
-        assert isinstance(self._critic, MixtureCritic)
-        anneal = Annealing(self._critic, limits, self._draws).annealed
-        books, annealed = self._rivals.gather(known, search, anneal, quick)
-        return search.refined(torch.cat([annealed, books]), quick)  # the first wins close contests
+        if self._design.method == "density":
+            assert isinstance(self._critic, MixtureCritic)
+            anneal = Annealing(self._critic, limits, self._draws).annealed
+            books, annealed = self._rivals.gather(known, search, anneal, quick)
+            return search.refined(torch.cat([annealed, books]), [], quick)[0]
+        books, annealed = self._rivals.gather(known, search, search.annealed, quick)
+        climbed = [0] * self._climbed + list(range(len(books), len(books) + len(annealed)))
+        codebook, self._climbed = search.refined(torch.cat([books, annealed]), climbed, quick)
+        return codebook
 
     def _limits(self, pairs: Pairs) -> Limits:
         symbols = pairs.x.reshape(-1, 2)
@@ -175,7 +177,9 @@ class Learner:
                 raise E2EError("the critic returned NaN or infinity for pairs that were received")
             return critic
         assert critic is None or isinstance(critic, MixtureCritic)
-        if critic is None or len(pairs) >= 3 * self._selected_on or self._selected_on < _FEW_PAIRS:
+        if self._selected_on < _FEW_PAIRS:
+            critic = None
+        if critic is None or len(pairs) >= 3 * self._selected_on:
             critic, self._selected_on = select(pairs, self._fit, self._draws, critic), len(pairs)
         polish(critic, pairs, self._fit)
         if self._fit is not self._bound:

@@ -65,7 +65,7 @@ def sparse_ratios(critic: Critic, samples: Samples, words: Tensor) -> sparse.csr
         near = t > t.max(1, keepdims=True) - _NEGLIGIBLE_NATS
         kept = np.flatnonzero(near)
         values.append(np.exp(t.ravel()[kept].clip(-30, 20)))
-        columns.append(kept % len(words))
+        columns.append(kept.astype(np.int32) % len(words))
         counts.append(np.count_nonzero(near, axis=1))
     entries = np.concatenate(values), np.concatenate(columns), np.concatenate(counts).cumsum()
     return sparse.csr_matrix(entries, (len(samples), len(words)))

@@ -116,22 +116,28 @@ class Search:
         books = self._climb(table, rates, 80 if quick else 150, 0.35, temperatures)
         return self._ranked(rates, books)[:2]
 
-    def refined(self, books: Tensor, quick: bool) -> Tensor:
-        """Return the best of `books` after as long a climb as the unseen samples approve."""
+    def refined(self, books: Tensor, climbed: list[int], quick: bool) -> tuple[Tensor, bool]:
+        """Return the best of `books` after any climb that unseen samples approve, and if it did.
+
+        Args:
+            climbed: Which of them come from a climb on fewer samples, which all now take further.
+        """
         evidence, steps = self._evidence, 40 if quick else 100
-        book = books[self._best(evidence.unseen, books)]
+        book = books[best := self._best(evidence.unseen, books)]
 
         def moved(rates: Reweighting, steps: int, distance: float) -> Tensor:
             return self._climb(TableEncoder(book[None], self._limits), rates, steps, distance)[0]
 
+        climbs = [(steps // 3, 0.02), (steps // 2, 0.05), (steps, 0.1)]
         if evidence.precise:  # a lone codebook has had no annealing, and so climbs for longer
-            book = moved(evidence.whole, 2 * steps if len(books) == 1 else steps // 2, 0.15)
+            climb = 2 * steps if len(books) == 1 else steps // 2, 0.15
+        elif best in climbed:
+            climb = climbs[1]
         else:
-            climbs = [(steps // 3, 0.02), (steps // 2, 0.05), (steps, 0.1)]
-            ends = [moved(evidence.seen, *climb) for climb in climbs]
-            if chosen := self._best(evidence.unseen, [book, *ends]):
-                book = moved(evidence.whole, *climbs[chosen - 1])
-        return keep_apart(book, self._limits, _CLOSEST * self._spacing, self._draws)
+            ends = [moved(evidence.seen, *each) for each in climbs]
+            climb = [(0, 0.0), *climbs][self._best(evidence.unseen, [book, *ends])]
+        book = moved(evidence.whole, *climb)
+        return keep_apart(book, self._limits, _CLOSEST * self._spacing, self._draws), climb[0] > 0
 
     def trained(self, encoder: NetworkEncoder) -> Tensor:
         """Train `encoder` further, and return its codebook."""

@@ -162,6 +162,7 @@ def select(
         for enlarge, steps, rate in _CANDIDATES:
             if (rival := enlarge(critic, seen, draws)) is None:
                 continue
+            steps = min(steps, max(80, len(pairs) // 12))  # or it would learn few pairs by heart
             fit.train(rival, seen, steps, rate / length**0.5, batch if rival.size < 8 else _BATCH)
             terms = fit.terms(rival, held).detach()
             gains = (terms - best).cpu().numpy()
