@@ -61,7 +61,7 @@ def rate(method: str, name: str, budget: int, seed: int, choice: dict) -> float:
 
 
 def gaps(method: str, name: str) -> dict[int, list[float]]:
-    """Return each budget's gaps to the best design, until the target is met; the surrogate runs on."""
+    """Return each budget's gaps to the best design. All but the surrogate stop at the target."""
     _, budgets, choices = METHODS[method]
     best, found = best_rate(name), {}
     for budget in budgets:

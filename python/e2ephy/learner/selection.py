@@ -21,6 +21,7 @@ from e2ephy.learner.uncertainty import standard_error
 from e2ephy.model.decoder import MAX_COMPONENTS
 
 _BATCH = 256
+_LARGE = 8  # components, at which training is cut short to save time
 _HELD_OUT = 4096
 _PRICE_NATS = 0.003  # what each further component must gain, to pay for its time
 
@@ -163,7 +164,8 @@ def select(
             if (rival := enlarge(critic, seen, draws)) is None:
                 continue
             steps = min(steps, max(80, len(pairs) // 12))  # or it would learn few pairs by heart
-            fit.train(rival, seen, steps, rate / length**0.5, batch if rival.size < 8 else _BATCH)
+            steps, size = (steps, batch) if rival.size < _LARGE else (min(steps, 100), _BATCH)
+            fit.train(rival, seen, steps, rate / length**0.5, size)
             terms = fit.terms(rival, held).detach()
             gains = (terms - best).cpu().numpy()
             price = _PRICE_NATS * max(1, rival.size - critic.size)
@@ -181,4 +183,5 @@ def polish(
     """Train `critic` on all `pairs`: only briefly if they are so few that it would learn them."""
     steps = min(steps, len(pairs) // (80 if gently else 20)) if critic.nonlinear else steps // 2
     rate = (0.004 if gently else 0.01) if critic.nonlinear else 0.02
-    fit.train(critic, pairs.in_order(), steps, rate / critic.width, 2 * _BATCH)
+    batch = _BATCH if critic.size > _LARGE else 2 * _BATCH
+    fit.train(critic, pairs.in_order(), steps, rate / critic.width, batch)
