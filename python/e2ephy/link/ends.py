@@ -276,7 +276,9 @@ class ReceivingEnd(End):
     ) -> None:
         """Pass a probe frame's symbols to the collector, with their noise or each one's."""
         self.count("probe_frames")
-        levels = [] if n0 is None else np.broadcast_to(n0, len(symbols))[STRETCH // 2 :: STRETCH]
+        levels: Any = (
+            [] if n0 is None else np.broadcast_to(n0, len(symbols))[STRETCH // 2 :: STRETCH]
+        )
         noise_db, body = (
             (10 * np.log10(levels, dtype=float)).round(1).tolist(),
             symbol_bytes(symbols),
