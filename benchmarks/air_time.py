@@ -1,4 +1,4 @@
-"""Rate against channel uses: both of ours, policy gradient, and a surrogate fitted to the pairs.
+"""The channel uses that each method needs: both of ours, policy gradient and a fitted surrogate.
 
 Each point is a separate run with that budget. For each channel and budget, a baseline gets the
 best of its settings on a seed of its own, and is then run on the five seeds that all share.
@@ -18,7 +18,6 @@ from known_channels import CASES, exact_rate
 from learner import best_rate
 
 import e2ephy
-from e2ephy.report.figures import panels
 
 NAMES = ("awgn16", "amplifier64", "phase_noise64")
 SEEDS, TUNING_SEED, TARGET_BITS = range(5), 99, 0.02
@@ -84,30 +83,10 @@ def uses_needed(found: dict[int, list[float]]) -> float:
 
 
 def main(methods: list[str]) -> None:
-    """Print the uses that each method needs, and draw the curves."""
-    figure, axes = panels(1, len(NAMES), 4.2, 3.6)
+    """Print the uses that each method needs."""
     harness.header(["Channel", *methods])
-    for name, each in zip(NAMES, axes, strict=True):
-        best, needed = best_rate(name), []
-        for method in methods:
-            found = gaps(method, name)
-            low, middle, high = np.quantile(
-                best - np.array(list(found.values())), (0, 0.5, 1), axis=1
-            )
-            each.semilogx(list(found), middle, "o-", ms=3, label=method)
-            each.fill_between(list(found), low, high, alpha=0.2)
-            needed.append(f"{uses_needed(found):,.0f}")
-        each.axhline(best, color="black", lw=1, label="knows the channel")
-        each.axhline(best - TARGET_BITS, color="black", lw=1, ls=":", label="0.02 bit less")
-        each.set(
-            title=name,
-            xlabel="channel uses",
-            ylabel="exact MI, bit",
-            ylim=(best - 0.25, best + 0.02),
-        )
-        harness.row(name, *needed)
-    axes[0].legend(frameon=False, fontsize=8, loc="lower right")
-    harness.save_picture(figure, "air-time.png")
+    for name in NAMES:
+        harness.row(name, *(f"{uses_needed(gaps(method, name)):,.0f}" for method in methods))
 
 
 def detached() -> None:
