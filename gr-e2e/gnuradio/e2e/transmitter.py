@@ -1,5 +1,6 @@
 """The modem's transmitter."""
 
+import math
 import time
 from typing import Any
 
@@ -7,35 +8,44 @@ import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.e2e._backlog import Backlog
-from gnuradio.e2e._block import PRODUCED, Block, Buffers, unblob
-from gnuradio.e2e._names import PDU_PORT
+from gnuradio.e2e._block import PRODUCED, Block, Buffers, status_of, unblob
+from gnuradio.e2e._losses import Losses
+from gnuradio.e2e._names import PDU_PORT, REPORT_SECONDS, STATUS_PORT
 
+from e2ephy.link.auto import load_for_link
 from e2ephy.link.modem import Transmitter, warm_up_transmitter
-from e2ephy.loading import ModelSource, load
+from e2ephy.link.pacing import check_sample_rate
+from e2ephy.loading import ModelSource
 from e2ephy.phy.payload import Code
 from e2ephy.transport.address import optional_address
-from e2ephy.transport.messages import Figures
 
-_WAKE = pmt.intern("wake")
+_WAKE, _RADIO = pmt.intern("wake"), pmt.intern("async_msgs")
 _START, _END = pmt.intern("tx_sob"), pmt.intern("tx_eob")
 _NO_BYTES = np.zeros(0, np.uint8)
 _TRAILER = 2  # idle frames after data: they push it through any filter, and show a last loss
+_BUFFER_SECONDS = 0.05  # a longer one rides out a longer stall of the host, and adds delay
+_USUAL_BUFFER, _LEAST_BUFFER = 8192, 512  # samples: GNU Radio's default, and one page
 
 
 class transmitter(Block):
     """Bytes in, as a stream or as PDUs; frames of pulse-shaped samples out.
 
     It sends idle frames while its input is silent. When the input ends, it flushes and ends. The
-    samples are complex64, with an rms of 0.15 for symbols at unit power.
+    samples are complex64, with an rms of 0.15 for symbols at unit power. The "status" port has
+    `status()` five times a second, and "async_msgs" takes a USRP sink's reports of underruns.
 
     Args:
-        model: A model, a model file or a classical design's name.
+        model: A model, a model file or a classical design's name. With "auto", the link chooses its
+            points, shaping and code rate from the receiver's reports, and resends failed frames.
         sps: Samples a symbol, from 2 to 8.
-        code: "convolutional" codes each payload at rate 1/2; "none" does not.
-        endpoint: The collector, for learning. With none, the block opens no socket.
+        code: For a fixed model: "none", "convolutional" at rate 1/2, or "ldpc".
+        endpoint: The collector, for feedback and learning. With none, the block opens no socket.
         keys: The folder from `gr-e2e keys`, which an endpoint off loopback needs.
-        probe_share: The most frames that probes may take from waiting data.
+        probe_share: The most air time that probes may take from waiting data.
         burst: Fall silent instead of idling, and tag each burst with tx_sob and tx_eob for UHD.
+        code_rate: Of the "ldpc" code, from 0.2 to 0.93. The default is 0.75.
+        sample_rate: The radio's. With it, the output buffer holds 50 ms, and underruns are counted
+            on radios that do not report them.
 
     Raises:
         E2EError: If the model cannot be loaded, a setting is out of range, or an endpoint off
@@ -60,31 +70,51 @@ class transmitter(Block):
         keys: str = "",
         probe_share: float = 0.25,
         burst: bool = False,
+        code_rate: float | None = None,
+        sample_rate: float | None = None,
     ) -> None:
         address = optional_address(endpoint, keys)
-        self._modem = Transmitter(load(model), sps, code, address, probe_share)
+        self._modem = Transmitter(load_for_link(model), sps, code, address, probe_share, code_rate)
         super().__init__(gr.py_io_signature(0, 1, [np.uint8]), [np.complex64], self._modem.end)
-        warm_up_transmitter()
+        warm_up_transmitter(self._modem.end.code)
         self._backlog, self._burst = Backlog(self), burst
         self._trailer_due = 0
         self._asked = self._input_lives = False
         self._modem.end.on_probe = self._wake
-        for port, handler in ((PDU_PORT, self._on_pdu), (_WAKE, self._on_wake)):
+        self._underruns, self._reported = Losses(None if burst else sample_rate), -math.inf
+        if sample_rate is not None:
+            self._size_buffer(round(_BUFFER_SECONDS * check_sample_rate(sample_rate)))
+        handlers = (PDU_PORT, self._on_pdu), (_WAKE, self._on_wake), (_RADIO, self._on_radio)
+        for port, handler in handlers:
             self.message_port_register_in(port)
             self.set_msg_handler(port, handler)
+        self.message_port_register_out(STATUS_PORT)
+
+    def _size_buffer(self, samples: int) -> None:
+        samples = max(samples // _LEAST_BUFFER, 1) * _LEAST_BUFFER
+        if samples > _USUAL_BUFFER:  # GNU Radio heeds a least size only if there is no greatest
+            self.set_min_output_buffer(0, samples)
+        else:
+            self.set_max_output_buffer(0, samples)
+        # A call for each of the radio's packets would compete with its thread for the processor.
+        self.set_min_noutput_items(samples // 4)
 
     def set_model(self, model: ModelSource) -> None:
         """Send with `model` from the next frame on. The receiver must hold it already."""
-        self._modem.end.take(load(model))
+        self._modem.end.take(load_for_link(model))
 
-    def status(self) -> Figures:
-        """Return the counts of `frames` that were sent and of `pdus_dropped`."""
-        return dict(self._modem.end.figures)
+    def status(self) -> dict[str, Any]:
+        """Return the `mode`, and `frames`, `retransmissions`, `pdus_dropped` and `underruns`."""
+        self._modem.end.figures["underruns"] = self._underruns.count
+        return status_of(self._modem.end)
 
     def _on_pdu(self, pdu: Any) -> None:
         vector = pmt.cdr(pdu) if pmt.is_pair(pdu) else pdu
         self._handle(lambda: self._modem.pdus.add(unblob(vector)))
         self._modem.end.figures["pdus_dropped"] = self.messages_dropped
+
+    def _on_radio(self, message: Any) -> None:
+        self._handle(lambda: self._underruns.hear(message))
 
     def _wake(self) -> None:
         self.gateway._post(_WAKE, pmt.PMT_T)
@@ -93,7 +123,7 @@ class transmitter(Block):
         self._asked, self._input_lives = False, True
 
     def _has_work(self) -> bool:
-        return bool(self._modem.pdus or self._modem.end.has_probes)
+        return self._modem.has_data or self._modem.end.has_probes
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         """Need input only as a test of whether it has ended.
@@ -101,7 +131,7 @@ class transmitter(Block):
         Python cannot ask. So the block demands an item and posts itself a message: if the input
         has ended, the scheduler ends the block, and otherwise the message arrives.
         """
-        if self._backlog or self._trailer_due or self._modem.pdus or self.failure:
+        if self._backlog or self._trailer_due or self._modem.has_data or self.failure:
             return [0] * ninputs
         if self._input_lives and (not self._burst or self._has_work()):
             return [0] * ninputs
@@ -125,6 +155,10 @@ class transmitter(Block):
             self._backlog.add(samples, tags if self._burst else ())
             self._input_lives, used = False, used + taken
             filled += self._backlog.drain(out[filled:])
+        self._underruns.passed(self.nitems_written(0))
+        if (now := time.monotonic()) > self._reported + REPORT_SECONDS:
+            self._reported = now
+            self.message_port_pub(STATUS_PORT, pmt.to_pmt(self.status()))
         if inputs:
             self.consume(0, used)
         elif not filled:

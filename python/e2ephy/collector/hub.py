@@ -81,6 +81,10 @@ class Hub:
                 self._send(peer, self.state(now, peer))
             else:
                 self._reconcile(now)
+                # An adaptive transmitter gets its receiver's feedback, and a sign of life.
+                ours = _is(roster.transmitter, peer) or _is(roster.receiver, peer)
+                if ours and roster.transmitter and roster.transmitter.status.is_adaptive:
+                    self._tell(roster.transmitter, self.state(now))
         elif isinstance(message, Samples):
             end = roster.transmitter if message.kind == "sent" else roster.prober(peer)
             if _is(end, peer) and (pair := self._pairer.add(message)):

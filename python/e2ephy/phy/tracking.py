@@ -13,13 +13,14 @@ from e2ephy.kernels.jit import inlined, kernel
 from e2ephy.phy import frame
 from e2ephy.phy.frontend import TILE, Track, tiles_over, turns_at
 
-HEAD_TILES = tiles_over(0, frame.HEAD)
+HEAD_SPAN = frame.HEAD + frame.HEADER  # with any spare header
+HEAD_TILES = tiles_over(0, HEAD_SPAN)
 # The raised cosine's slope one and two symbols from its peak.
 _SLOPE_1, _SLOPE_2 = (
     (-1) ** k / k * np.cos(np.pi * ROLLOFF * k) / (1 - (2 * ROLLOFF * k) ** 2) for k in (1, 2)
 )
 _DRIFTS = np.array([0.0, *(1e-6 * 5.0 ** np.arange(8))])  # phase variance a symbol, over a pilot's
-_DRIFT_EVIDENCE = 4.0  # twice the log likelihood by which drift must beat no drift
+_DRIFT_EVIDENCE = 7.0  # twice the log likelihood by which drift must beat no drift
 _PREAMBLE, _MIDAMBLE = frame.PREAMBLE_SYMBOLS, frame.MIDAMBLE_SYMBOLS
 _HEAD_RUNS = 4
 
@@ -47,7 +48,7 @@ def runs_of(layout: frame.FrameFormat) -> Runs:
 
 @kernel
 def lock_head(head: np.ndarray, track: Track) -> tuple[np.ndarray, Track]:
-    """Return the header's symbols and a corrected `track`, from the preamble and midamble."""
+    """Return the symbols after the preamble, and `track`, corrected by it and the midamble."""
     early = late = 0j
     for k in range(frame.PREAMBLE):
         early += head[k] * _PREAMBLE[k].conjugate()
@@ -56,9 +57,9 @@ def lock_head(head: np.ndarray, track: Track) -> tuple[np.ndarray, Track]:
     apart = frame.HEAD - (frame.MIDAMBLE + frame.PREAMBLE) / 2
     slope = np.angle(late * early.conjugate()) / apart
     phase = np.angle(early) - slope * (frame.PREAMBLE - 1) / 2
-    header = np.empty(frame.HEADER, np.complex64)
+    header = np.empty(HEAD_SPAN - frame.PREAMBLE, np.complex64)
     turn, step = np.exp(-1j * (phase + slope * frame.PREAMBLE)), np.exp(-1j * slope)
-    for k in range(frame.HEADER):
+    for k in range(len(header)):
         header[k], turn = head[frame.PREAMBLE + k] * turn, turn * step
     turns = track.turns + (phase + slope * track.times) / (2 * np.pi)
     gain = track.gain * abs(early) / frame.PREAMBLE
@@ -184,8 +185,8 @@ def refine(
 @kernel
 def inspect(
     body: np.ndarray, known: np.ndarray, positions: np.ndarray, size: int
-) -> tuple[float, bool]:
-    """Return the noise variance in a head of `size`, and whether all pilots are as clean."""
+) -> tuple[float, float, bool]:
+    """Return the noise in a head of `size` and in the pilots, and whether all are as clean."""
     head = pilots = last = 0.0
     for k in range(len(known)):
         error = body[positions[k]] - known[k]
@@ -197,4 +198,6 @@ def inspect(
         else:
             last += min(square, 4.0) / frame.LAST_BURST  # one impulse is not a broken frame
     ends_well = last < min(0.1 + 5 * head, 0.4 + 2.5 * head)
-    return head, head < 2 and pilots < 0.03 + 3 * head and ends_well
+    count = len(known) - size
+    mean = (pilots * (count - frame.LAST_BURST) + last * frame.LAST_BURST) / count
+    return head, mean if mean < 9 else 9.0, head < 2 and pilots < 0.03 + 3 * head and ends_well
