@@ -23,9 +23,7 @@ def test_any_gain_rotation_offset_or_swap_gives_the_same_rate(gain_db):
     link = channel(esn0_db=13, gain_db=gain_db, phase_rad=2.84, swap_iq=True, dc=3j)
     model = e2ephy.learn(link, 16, budget=4096)
     assert awgn_rate(model.codebook, 13) > BEST_16_AT_13_DB - 0.01
-    sent = np.arange(2**16) % 16
-    mi_bits, _ = model.decoder.information(sent, link(model.encode(sent))).mean(1)
-    assert mi_bits > BEST_16_AT_13_DB - 0.03
+    assert measured(model, link).mi_bits > BEST_16_AT_13_DB - 0.03
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,11 @@ class Mixture:
         return float((abs(self.points) ** 2 + self.n0).sum(1).max())
 
     @cached_property
+    def least_n0(self) -> float:
+        """The noise variance below which float32 rounding swamps the likelihood."""
+        return 1e-6 * float(np.square(self._means).sum(1).max() / self.affine[-1] ** 2 + self.n0)
+
+    @cached_property
     def n0(self) -> float:
         """The variance of a complex symbol about its point, averaged over the messages."""
         scatter = (self.variances + (self.centres - self._means[:, None]) ** 2).mean(-1)

@@ -15,7 +15,7 @@ from e2ephy.model import file
 from e2ephy.model.decoder import Decoder, as_real
 from e2ephy.model.labels import bits_per_message
 from e2ephy.model.mixture import Mixture
-from e2ephy.model.noise import LEAST_N0, estimate_n0
+from e2ephy.model.noise import estimate_n0
 from e2ephy.model.power import Constraint, check_power
 
 MAX_MESSAGES = 4096
@@ -241,8 +241,7 @@ class Model:
             return self.decoder
         if self.is_classical:
             return Decoder(self.decoder.weights * np.float32(factor), self.decoder.affine)
-        least = LEAST_N0 * self.mixture.peak_power
-        return Decoder(self.mixture.weights_at(max(n0, least)), self.decoder.affine)
+        return Decoder(self.mixture.weights_at(max(n0, self.mixture.least_n0)), self.decoder.affine)
 
     @cached_property
     def mixture(self) -> Mixture | None:

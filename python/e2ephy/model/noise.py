@@ -14,7 +14,6 @@ from e2ephy.model.decoder import as_real
 from e2ephy.model.mixture import Mixture
 
 _MOST_WORDS = 8192  # more would add under 0.003 bit of GMI, up to 4,096 points
-LEAST_N0 = 1e-6  # of the points' power; below it, float32 rounding swamps the likelihood
 _IMPULSE = 30.0  # a word of this much more power than the points and the median is not noise
 _TRAINED_WORDS = 32  # fewer say less about the noise than training did
 _FINEST = 0.04  # in log N0
@@ -42,10 +41,6 @@ def _log_likelihoods(mixture: Mixture, words: np.ndarray, log_n0: float) -> np.n
     return kernels.log_totals(words, mixture.affine, mixture.weights_at(math.exp(log_n0)))
 
 
-def _least(mixture: Mixture) -> float:
-    return math.log(LEAST_N0 * mixture.peak_power)
-
-
 def estimate_n0(mixture: Mixture, y: np.ndarray, trained: bool) -> float:
     """Return the noise variance of a complex symbol in the words `y` (N, n).
 
@@ -62,7 +57,7 @@ def estimate_n0(mixture: Mixture, y: np.ndarray, trained: bool) -> float:
         return float(_log_likelihoods(mixture, words, log_n0).sum(dtype=float))
 
     # Levels are tried on a lattice, which is made finer wherever the likelihood is high.
-    least, step = _least(mixture), 2.0
+    least, step = math.log(mixture.least_n0), 2.0
     most = math.log(max(mixture.peak_power, np.square(words, dtype=float).sum(1).mean()))
     places = set(np.arange(0, most - least + step, step))
     while True:
@@ -126,7 +121,7 @@ class NoiseTracker:
         words = _sample(self.mixture, y, int(min(max(wanted, _SAMPLED), 4 * _SAMPLED)))
         if not len(words):
             return True
-        level, least = math.log(self._n0), _least(self.mixture)
+        level, least = math.log(self._n0), math.log(self.mixture.least_n0)
         low, high = (_log_likelihoods(self.mixture, words, level + s) for s in (-_STEP, _STEP))
         gradients = (high - low) / np.float32(2 * _STEP)
         total = float(gradients.sum())

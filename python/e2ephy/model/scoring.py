@@ -32,7 +32,8 @@ def wrong_bits(sent: np.ndarray, decided: np.ndarray) -> np.ndarray:
 
 def noise_hint(model: Model, messages: np.ndarray, y: np.ndarray) -> float:
     """Return the noise variance of `y` (N, n) given its `messages` (N,), as pilots show it."""
-    step = max(1, len(y) // 8192)
-    power = abs(y[::step] - model.received_points[messages[::step]]).astype(float) ** 2
+    # At random, since a stride could meet only a few of the messages that come in turn.
+    rows = np.random.default_rng(0).integers(len(y), size=8192) if len(y) > 16_384 else slice(None)
+    power = abs(y[rows] - model.received_points[messages[rows]]).astype(float) ** 2
     power = power[np.isfinite(power)]
-    return float(power.mean()) + 1e-9 if power.size else model.estimate_n0(y)
+    return float(power.mean()) + 1e-20 if power.size else model.estimate_n0(y)
