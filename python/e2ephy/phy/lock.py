@@ -22,6 +22,7 @@ _PREFERENCE, _WORSE = 0.12, 0.3
 _STILL_FREEDOM = 3.0  # a gain with fewer degrees of freedom over a frame needs no more pilots
 _MOST_PATIENCE = 64  # frames between the steady reader's chances
 _EXCESS_OF_A_CUT = 8.0
+_RATE_MEMORY = 30_000  # symbols
 
 
 @dataclass
@@ -86,6 +87,7 @@ class Lock:
         self._following: fading.Head | None = None
         self._settled = -math.inf  # the steady reader's log noise when it last won
         self._patience = self._waited = 0
+        self._evidence = 0.0  # for the period and the frequency, in symbols cubed
 
     def read_head(self, planes: np.ndarray, start: float, is_next: bool = False) -> Head | None:
         """Return the frame near sample `start`, which `is_next` if the last one ended there."""
@@ -148,8 +150,14 @@ class Lock:
     ) -> tuple[Reception, float | None]:
         following = None
         if reading.intact:
-            start, self._period, self.frequency = reading.timing
-            following = start + header.format.length * self._period
+            (start, period, frequency), length = reading.timing, header.format.length
+            following = start + length * period
+            # A short frame says little of either rate, unless it plainly differs.
+            slips = frequency - self.frequency, (period - self._period) / self._sps / 4
+            kept = math.exp(-length / _RATE_MEMORY) * (max(map(abs, slips)) * length < 0.25)
+            self._evidence = kept * self._evidence + length**3
+            self._period += (period - self._period) * length**3 / self._evidence
+            self.frequency += (frequency - self.frequency) * length**3 / self._evidence
         return self._reception(header, reading.body, reading.intact, reading.n0), following
 
     def _use_fading(
