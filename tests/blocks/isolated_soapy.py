@@ -31,7 +31,10 @@ def files(tmp_path):
 
 
 def wait_for_the_file(graph):
-    wait_for(lambda: graph.received.nitems_read(0) == len(DATA))
+    try:
+        wait_for(lambda: graph.received.nitems_read(0) == len(DATA))
+    finally:
+        print(graph.receiver.status())
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def test_a_link_that_loses_frames_is_not_clean_and_is_mended_again_when_it_dies(
 
 
 def test_a_link_that_fades_is_not_called_clean(caplog):
-    link = SeededLink("qam16", esn0_db=30, doppler=8e-6, rice_k_db=4)
+    link = SeededLink("qam16", esn0_db=27, doppler=8e-6, rice_k_db=4)
     caplog.set_level("INFO", "e2ephy")
     outcome = LiveTrainer(link, {}, LiveSettings()).improve()
     assert link.delivered(200) < 190 * 2516

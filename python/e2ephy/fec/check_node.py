@@ -1,6 +1,6 @@
 """The fixed-point check-node update of layered LDPC decoding, for `WIDTH` checks at once.
 
-A belief is a bit's a-posteriori log-likelihood ratio (LLR), in steps of 1/8, and here positive
+A belief is a bit's a-posteriori log-likelihood ratio (LLR), in steps of 1/6, and here positive
 means 0. Beliefs are int16 and never saturate, so that taking a message back out of one is exact.
 Messages are int8. `edges[first:last]` are the offsets in `beliefs` of the checks' bits, and edge e
 keeps its messages at `e * WIDTH`.
@@ -28,13 +28,15 @@ from e2ephy.kernels.integers import (
 )
 from e2ephy.kernels.jit import inlined
 
-_STEPS = 8  # for each unit of LLR. 10 gains under 0.01 dB, and leaves messages less range.
-SUREST = 100  # steps. Just under what a check of 19 bits can say, so that one can overturn a bit.
+# Steps for each unit of LLR. 8 gains 0.005 dB, but then messages are too short to free the core's
+# parity bits at high rates, once in 100,000 blocks.
+_STEPS = 6
+SUREST = 75  # steps. Well under what a check can say, so that one can overturn any received bit.
 
 # The most that a check which holds may say, in steps. One that fails may say 127, and so outvote
-# the few checks that keep a trapping set wrong. Of 32 to 80, this freed most of the trapped blocks
-# at rates from 0.2 to 0.83, and it costs nothing at threshold.
-_AGREEING = 48
+# the few checks that keep a trapping set wrong. LLRs of 4 to 6 freed most trapped blocks at rates
+# from 0.2 to 0.83, and cost nothing at threshold.
+_AGREEING = 32
 
 
 @inlined
@@ -48,12 +50,12 @@ def quantise(llr: float) -> np.int32:
 def _box_plus(a: Integers, b: Integers) -> Integers:
     """Return min(a, b) - f(|a - b|) + f(a + b) for magnitudes, where f(x) = ln(1 + e^-x).
 
-    In steps, f(x) is taken as max(26 - x, 0) / 8 + max(8 - x, 0) / 4. The two knees gave the best
+    In steps, f(x) is taken as max(20 - x, 0) / 8 + max(6 - x, 0) / 4. The two knees gave the best
     thresholds at rates from 0.2 to 0.9.
     """
     low = minimum(a, b)
     half_gap = average(maximum(a, b) - low, 0)
-    far, near = minimum(excess(13, half_gap), low), minimum(excess(4, half_gap), low)
+    far, near = minimum(excess(10, half_gap), low), minimum(excess(3, half_gap), low)
     return low - average(halve(far), near)
 
 

@@ -93,5 +93,5 @@ def follow_gain(
         model = sizes @ at_runs + 1e-20
         sizes *= (at_runs @ (counts * errors / model**2)) / (at_runs @ (counts / model))
     noise = sizes @ shapes * (1 + freedom / len(positions))  # with the gain's own error
-    excess = float(np.mean(noise / expected))
+    excess = float(np.mean(noise / (expected + 1e-4)))
     return Gains(gains, noise / power, frequency, freedom, float(expected.mean()), excess)

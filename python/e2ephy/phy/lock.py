@@ -21,6 +21,7 @@ from e2ephy.phy.steady import SteadyReader
 _PREFERENCE, _WORSE = 0.12, 0.3
 _STILL_FREEDOM = 3.0  # a gain with fewer degrees of freedom over a frame needs no more pilots
 _MOST_PATIENCE = 64  # frames between the steady reader's chances
+_CLEAN = math.log(1e-4)  # no mode gains from less noise
 _EXCESS_OF_A_CUT = 8.0
 _RATE_MEMORY = 30_000  # symbols
 
@@ -103,6 +104,8 @@ class Lock:
         """Return the frame, and the sample at which the next one starts, if that is known."""
         header, timing = head.header, Timing(head.start, self._period, self.frequency)
         first = head.track and self._steady.read(planes, header, head.track, timing)
+        if first and first.intact and first.log_noise < _CLEAN:
+            self._is_fading, self._settled = False, first.log_noise
         if first and first.log_noise < self._settled + _WORSE:
             self._settled += 0.1 * min(first.log_noise - self._settled, 0)
             return self._use_steady(header, first)
