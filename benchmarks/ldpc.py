@@ -27,9 +27,9 @@ FLOOR_BLOCKS = 300_000
 
 
 @lru_cache(64)
-def pool(bits: int, esn0_db: float) -> np.ndarray:
+def pool(bits: int, esn0_db: float, seed: int = 0) -> np.ndarray:
     """Return exact LLRs of Gray QAM on white noise, positive where right, in rows of 8."""
-    rng, index = np.random.default_rng(0), np.arange(2**bits)
+    rng, index = np.random.default_rng(seed), np.arange(2**bits)
     levels, labels = 2.0 * index - index[-1], (index ^ index >> 1)[:, None] >> np.arange(bits) & 1
     variance = np.mean(levels**2) / 10 ** (esn0_db / 10)
     sent = rng.integers(2**bits, size=POOL_LLRS // bits)
@@ -45,9 +45,8 @@ def gmi(bits: int, esn0_db: float) -> float:
     return 1 - np.logaddexp(0, -pool(bits, esn0_db)).mean(dtype=float) / np.log(2)
 
 
-def draw(code: Ldpc, bits: int, esn0_db: float, rng: np.random.Generator) -> np.ndarray:
-    """Return one block's margins."""
-    rows = pool(bits, esn0_db)
+def draw(code: Ldpc, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return one block's margins from a pool."""
     return rows.take(rng.integers(len(rows), size=-(-code.n // 8)), 0).ravel()[: code.n]
 
 
@@ -76,7 +75,7 @@ def staircase(
     noise, messages = np.random.default_rng(1), np.random.default_rng(2)
     level, levels, iterations = start_db, [], []
     for _ in range(blocks):
-        margins = draw(code, bits, round(level * 50) / 50, noise)
+        margins = draw(code, pool(bits, round(level * 50) / 50), noise)
         right, decoded = send(code, margins, messages)
         right = belief_propagation.succeeds(code, margins) if floating else right
         level += 0.04 * (1 - right - bler)
@@ -128,7 +127,8 @@ def speed(*pythons: str) -> None:
         level = round(threshold_db(code) + 1, 2)
         messages = list(rng.integers(0, 2, (200, k), np.uint8))
         llrs = [
-            draw(code, QPSK, level, rng) * (2 * code.encode(m) - np.float32(1)) for m in messages
+            draw(code, pool(QPSK, level), rng) * (2 * code.encode(m) - np.float32(1))
+            for m in messages
         ]
         decoder, peers = megabits(code.decode, llrs, k), []
         if n == 1800:
@@ -176,7 +176,7 @@ def needed_gmi() -> None:
 
 
 def floor() -> None:
-    """Count failures 0.5 dB above threshold. QPSK's noise is drawn afresh for each block."""
+    """Count failures 0.5 dB above threshold. The pool is renewed, for the sake of its tails."""
     harness.header(["k", "n", "Bits a rail", "Tuned", "Es/N0", "Blocks", "Failed", "Undetected"])
     rng = np.random.default_rng(3)
     for k, n, bits, tuned in (
@@ -188,12 +188,8 @@ def floor() -> None:
     ):
         code = Ldpc(k, n, tuned=tuned)
         level, failed, undetected = round(threshold_db(code, bits) + 0.5, 2), 0, 0
-        snr = 10 ** (level / 10)
-        for _ in range(FLOOR_BLOCKS):
-            if bits == QPSK:
-                margins = 2 * snr + 2 * snr**0.5 * rng.standard_normal(n, np.float32)
-            else:
-                margins = draw(code, bits, level, rng)
+        for block in range(FLOOR_BLOCKS):
+            margins = draw(code, pool(bits, level, block // 3000), rng)
             right, decoded = send(code, margins, rng)
             failed, undetected = failed + (not right), undetected + (decoded.valid and not right)
         harness.row(k, n, bits, tuned, level, FLOOR_BLOCKS, failed, undetected)

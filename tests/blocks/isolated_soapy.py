@@ -34,7 +34,7 @@ def wait_for_the_file(graph):
     try:
         wait_for(lambda: graph.received.nitems_read(0) == len(DATA))
     finally:
-        print(graph.receiver.status())
+        print(graph.rx.status())
 
 
 @pytest.mark.parametrize(

@@ -188,6 +188,10 @@ def warm_up() -> None:
     """Do the same for both halves of the modem, and every code."""
     for code in get_args(Code):
         Receiver(classical("qam4"), 2).push(warm_up_transmitter(code), soft=True)
+    echoed = warm_up_transmitter("ldpc") + np.roll(warm_up_transmitter("ldpc"), 40) / 2
+    Receiver(auto(), 2).push(echoed)
+    if mixture := classical("qam4").mixture:
+        mixture.weights_at(1.0)
     mcs_of(qam_family()[2, 1], 840, 0.75).unpack(Header(0, 0, 0, Kind.IDLE), np.ones((2, 1680)))
     # A learned model may need kernels that QAM does not: the grid, and pooling over components.
     Decoder(np.zeros((64, 2, 6), np.float32), np.ones(3, np.float32)).decide(np.zeros((1, 1)))

@@ -94,7 +94,7 @@ def _equalise(
     padded = np.zeros((len(mixes) * _HOP + _BLOCK, 2), np.complex64)
     padded[lead : lead + halves.shape[1]] = halves.T[: len(padded) - lead]
     blocks = sliding_window_view(padded.ravel(), 2 * _BLOCK)[:: 2 * _HOP][: len(mixes)]
-    shapes = np.ascontiguousarray(spectra, np.complex64), mixes.astype(np.complex64)
+    shapes = np.ascontiguousarray(spectra, np.complex64), mixes.astype(np.complex64, "C")
     folded, noise = _mmse(fft.fft(blocks), *shapes, _WHITENING, n0)
     return fft.ifft(folded, overwrite_x=True)[:, lead + REACH :][:, :_HOP].ravel(), noise
 
