@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,12 +44,11 @@ def megabytes(pid: int) -> int:
 @contextmanager
 def collector() -> Iterator[str]:
     """Run a collector in a process of its own, and give its endpoint."""
-    command = sys.executable, "-m", "e2ephy", "collect", "--json", "--endpoint", "127.0.0.1:0"
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield json.loads(process.stdout.readline())["endpoint"]
-        finally:
-            process.terminate()
+    from e2ephy.host.processes import GR_E2E, child
+
+    command = [*GR_E2E, "collect", "--json", "--endpoint", "127.0.0.1:0"]
+    with child(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        yield json.loads(process.stdout.readline())["endpoint"]
 
 
 def row(*cells: Any) -> None:

@@ -16,7 +16,7 @@ import harness
 import numpy as np
 from gnuradio import blocks, e2e, gr
 
-from e2ephy.host.processes import GR_E2E, child
+from e2ephy.host.processes import GR_E2E
 
 FRAMES = 1500
 
@@ -81,9 +81,8 @@ def main(runs: int = 30) -> None:
     """Print each run, and the worst."""
     ratios = []
     for seed in range(runs):
-        collect = [*GR_E2E, "collect", "--json", "--endpoint=127.0.0.1:0"]
-        with child(collect, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as collector:
-            ratios.append(run(seed, json.loads(collector.stdout.readline())["endpoint"]))
+        with harness.collector() as endpoint:
+            ratios.append(run(seed, endpoint))
     print(f"The worst run delivered {min(ratios):.1%} of the bytes that it did before.")
 
 
