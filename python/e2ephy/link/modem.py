@@ -79,10 +79,8 @@ class Transmitter:
         self._sps, self._last_payload = check_sps(sps), VERSION_1.payload
         self._sender: LdpcSender | PlainSender
         if code == "ldpc":
-            self._sender, self.end.run = (
-                LdpcSender(self.end, self.pdus, rate),
-                self.end.run >> 32 - RUN_BITS,
-            )
+            self.end.run >>= 32 - RUN_BITS
+            self._sender = LdpcSender(self.end, self.pdus, rate)
         else:
             self._sender = PlainSender(self.end, self.pdus, code != "none")
 
