@@ -1,4 +1,5 @@
 import os
+import random
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -13,6 +14,12 @@ def pytest_addoption(parser):
         "--usrp", metavar="ARGS", help="run the loopback test on this real USRP, such as type=b200"
     )
     parser.addoption("--faults", type=int, default=8, help="how many times the fault test strikes")
+
+
+@pytest.fixture(autouse=True)
+def seeded_runs(monkeypatch):
+    """A transmitter's run sets its headers and its whitening, and so which frames fail."""
+    monkeypatch.setattr("secrets.randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture(scope="session")

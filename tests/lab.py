@@ -5,26 +5,36 @@ from helpers import channel, random_bytes
 from wired import WiredLink
 
 import e2ephy
+from e2ephy.collector.pairing import paired
 from e2ephy.link.modem import Receiver, Transmitter
 from e2ephy.phy.header import Kind
 from e2ephy.transport.client import LinkClient
-from e2ephy.transport.messages import LinkState, Probe, symbol_bytes
+from e2ephy.transport.messages import LinkState
 
 
-def pair(symbols, heard):
-    body = symbol_bytes(symbols) + heard.body
-    return Probe(kind="pair", ticket=0, noise_db=heard.noise_db, body=body)
+def tapped(link):
+    """Return the probe frames that each end reports, by their numbers."""
+    sent, heard = {}, {}
+    for end, frames in (link.sender.end, sent), (link.receiver.end, heard):
+        end._send = lambda samples, frames=frames: frames.update({samples.frame: samples})
+    return sent, heard
 
 
 class SeededLink:
     """Stands in for `LinkClient`, with the real modem and a simulated channel behind it."""
 
-    def __init__(self, model, code="none", **impairments):
-        self.sender = Transmitter(e2ephy.load(model), 2, code)
-        self.receiver = Receiver(e2ephy.load(model), 2)
-        self.channel, self.channel_uses = channel(2, **impairments), 0
-        self.sender.end.run, self._heard = 7, {}
-        self.receiver.end._send = lambda heard: self._heard.update({heard.frame: heard})
+    def __init__(self, model, code="none", sps=2, **impairments):
+        self.sender = Transmitter(e2ephy.load(model), sps, code)
+        self.receiver = Receiver(e2ephy.load(model), sps)
+        self.channel, self.channel_uses = channel(sps, **impairments), 0
+        self.sender.end.run = 7
+        self._sent, self._heard = tapped(self)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
 
     @property
     def state(self):
@@ -46,19 +56,19 @@ class SeededLink:
 
     exchange = LinkClient.exchange
 
-    def pairs(self, frames):
-        answers = [None] * len(frames)
+    def pairs(self, probes):
+        answers = [None] * len(probes)
         while missing := [index for index, answer in enumerate(answers) if answer is None]:
             first = self.sender.number
             for index in missing:
-                body = symbol_bytes(frames[index])
-                self.sender.end.handle(Probe(kind="probe", ticket=0, body=body))
-                self.channel_uses += frames[index].size
+                self.sender.end.handle(probes[index])
+                self.channel_uses += len(probes[index].symbols)
                 self._frame()
             self._frame()
             for number, index in enumerate(missing, first):
-                answers[index] = self._heard.pop(number, None)
-        return list(map(pair, frames, answers))
+                sent, heard = self._sent.pop(number), self._heard.pop(number, None)
+                answers[index] = heard and paired(sent, heard)
+        return answers
 
     def delivered(self, frames=300):
         """Return the bytes that so many full frames of data deliver."""
@@ -72,8 +82,8 @@ class AdaptiveLink(WiredLink):
 
     def __init__(self, sps=2, **impairments):
         super().__init__(sps, **impairments)
-        self.channel_uses, self._heard = 0, {}
-        self.receiver.end._send = lambda heard: self._heard.update({heard.frame: heard})
+        self.channel_uses = 0
+        self._sent, self._heard = tapped(self)
 
     def transmitter(self):
         status, self.sender.end._unanswered = self.sender.end.status(), 0
@@ -84,17 +94,18 @@ class AdaptiveLink(WiredLink):
 
     exchange = LinkClient.exchange
 
-    def pairs(self, frames):
-        return [self._probe(symbols) for symbols in frames]
+    def pairs(self, probes):
+        return [self._probe(probe) for probe in probes]
 
-    def _probe(self, symbols):
+    def _probe(self, probe):
         while not self._heard:
-            self.sender.end.handle(Probe(kind="probe", ticket=0, body=symbol_bytes(symbols)))
-            self.channel_uses += symbols.size
+            self.sender.end.handle(probe)
+            self.channel_uses += len(probe.symbols)
             while self.sender.end.has_probes:
                 self.frame()
             self.frame()
-        return pair(symbols, self._heard.popitem()[1])
+        number, heard = self._heard.popitem()
+        return paired(self._sent.pop(number), heard)
 
     def sleep(self, seconds):
         self.goodput(seconds * 250_000)

@@ -17,9 +17,9 @@ class E2EError(ValueError):
 
 
 def check_version(what: str, found: object, known: int) -> None:
-    """Raise unless the format version that was `found` in `what` is the `known` one."""
-    if str(found) != str(known):
+    """Raise unless the format version that was `found` in `what` is from 1 to `known`."""
+    if str(found) not in map(str, range(1, known + 1)):
         raise E2EError(
-            f"{what} has format version {found}, and this release reads version {known}; "
+            f"{what} has format version {found}, and this release reads up to version {known}; "
             "upgrade gr-e2e"
         )

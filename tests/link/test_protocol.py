@@ -133,7 +133,7 @@ def test_probes_keep_to_their_share_and_their_power():
     end = SendingEnd(OLD, None, "bits", 64, 0.25)
     for ticket in range(64):
         end.handle(Probe(kind="probe", ticket=ticket, body=messages.symbol_bytes(np.ones(64))))
-    assert sum(end.next_probe(number, has_data=True) is not None for number in range(100)) == 25
+    assert sum(end.next_probe(has_data=True) is not None for _ in range(100)) == 25
     for symbols, cause in (([4.2] + [0] * 63, "cap"), ([2] * 64, "power"), ([np.nan] * 64, "NaN")):
         with pytest.raises(e2ephy.E2EError, match=cause):
             end.handle(Probe(kind="probe", ticket=0, body=messages.symbol_bytes(np.array(symbols))))

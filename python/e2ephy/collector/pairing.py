@@ -1,6 +1,6 @@
 """Pair what was sent with what was received, by frame identity and never by sample count."""
 
-from e2ephy.transport.messages import Probe, Samples
+from e2ephy.transport.messages import Probe, Samples, symbol_bytes
 
 _CAPACITY = 256  # frames that may wait at each end
 
@@ -31,9 +31,16 @@ class Pairer:
         self.unpaired += len(own)
         own.clear()
         sent, received = sorted([samples, other.pop(key)], key=lambda each: each.kind != "sent")
-        if len(sent.body) != len(received.body):
+        if sent.symbol_size != received.symbol_size:
             self.unpaired += 2
             return None
         self.pairs += 1
-        body = sent.body + received.body
-        return Probe(kind="pair", ticket=sent.ticket, noise_db=received.noise_db, body=body)
+        return paired(sent, received)
+
+
+def paired(sent: Samples, received: Samples) -> Probe:
+    """Return the pair of one frame, with its waveforms if both ends gave them."""
+    samples = sent.samples * (sent.samples == received.samples)
+    waveforms = (each.waveforms[:, :samples] for each in (sent, received))
+    body, noise_db = symbol_bytes(sent.symbols, received.symbols, *waveforms), received.noise_db
+    return Probe(kind="pair", ticket=sent.ticket, noise_db=noise_db, samples=samples, body=body)

@@ -50,6 +50,14 @@ class Resampler:
         return out
 
 
+def read_whole_band(samples: np.ndarray, first: float, step: float, count: int) -> np.ndarray:
+    """Return `samples` at times `first` + n `step`, with a response that is flat throughout."""
+    size = -(-(len(samples) + _MARGIN) // 2048) * 2048
+    low, high = np.split(np.fft.fft(samples, size), 2)
+    doubled = 2 * np.fft.ifft(np.concatenate([low, np.zeros(size), high]))
+    return np.resize(Resampler([-2 * first], [1], 2 * step)(doubled), count)
+
+
 @kernel
 def _add_path(
     out: np.ndarray,

@@ -35,6 +35,7 @@ _RECENT_MODELS = 32
 _WAITING_PROBES = 64
 _PATIENCE_BEATS = 10
 _FRAME_POWER_SLACK = 2.0  # a frame is a random draw of codewords, so its own mean may pass 1
+_SILENCE = np.zeros(0, np.complex64)
 _log = logging.getLogger("e2ephy")
 
 Notify = Callable[[Model], object]
@@ -134,6 +135,7 @@ class SendingEnd(End):
     Args:
         code: That of the modem's frames, or None for a user's own modem.
         code_rate: Of a fixed LDPC code.
+        sps: The modem's samples a symbol, or None for a user's own modem.
     """
 
     def __init__(
@@ -146,9 +148,11 @@ class SendingEnd(End):
         code: Code | None = None,
         code_rate: float | None = None,
         notify: Notify = lambda _: None,
+        sps: int | None = None,
     ) -> None:
         if not 0 < probe_share < 1:
             raise E2EError(f"probe_share is {probe_share!r}; expected a share above 0 and below 1")
+        self._sps = sps
         super().__init__(model, address, takes, notify)
         self.model, self.run = model, secrets.randbits(32)
         self._probe_symbols, self._share, self.code = probe_symbols, probe_share, code
@@ -159,6 +163,11 @@ class SendingEnd(End):
         """The collector's last word, which only an adaptive transmitter gets."""
         self.on_probe: Callable[[], None] = lambda: None
         """Called when a probe arrives, to wake a sender that is asleep."""
+
+    def _check(self, model: Model) -> None:
+        super()._check(model)
+        if model.stage:
+            model.stage.check_fits(self._sps)
 
     @property
     def has_probes(self) -> bool:
@@ -177,8 +186,8 @@ class SendingEnd(End):
         super().take(model)
         self.model = model
 
-    def next_probe(self, number: int, has_data: bool, elapsed: float = 1) -> np.ndarray | None:
-        """Return the symbols of frame `number`, and report them, if it is to be a probe frame.
+    def next_probe(self, has_data: bool, elapsed: float = 1) -> Probe | None:
+        """Return the probe for the next frame, if it is to carry one. Then call `report_probe`.
 
         `elapsed` is the length of the frame before, in probe frames.
         """
@@ -186,11 +195,22 @@ class SendingEnd(End):
         if not self._probes or (has_data and self._credit < 1):
             return None
         self._credit = max(self._credit - 1, 0)
-        probe = self._probes.popleft()
+        return self._probes.popleft()
+
+    def report_probe(self, probe: Probe, number: int, waveform: np.ndarray = _SILENCE) -> None:
+        """Tell the collector that `probe` is in frame `number`, with any samples that it wants."""
+        waveform = waveform if probe.wants_waveform else _SILENCE
+        body, size = symbol_bytes(probe.symbols, waveform), len(waveform)
         self._send(
-            Samples(kind="sent", run=self.run, frame=number, ticket=probe.ticket, body=probe.body)
+            Samples(
+                kind="sent",
+                run=self.run,
+                frame=number,
+                ticket=probe.ticket,
+                samples=size,
+                body=body,
+            )
         )
-        return probe.symbols
 
     def status(self) -> TransmitterStatus:
         """Return a heartbeat, which the collector is expected to answer."""
@@ -205,6 +225,7 @@ class SendingEnd(End):
             code=self.code,
             code_rate=self._code_rate,
             takes=self._takes,
+            sps=self._sps,
             **self._shared_status(),
         )
 
@@ -215,6 +236,8 @@ class SendingEnd(End):
             if len(symbols) != self._probe_symbols:
                 raise E2EError(f"a probe has {len(symbols)} symbols, not {self._probe_symbols}")
             check_power(symbols, "average", "a probe", _FRAME_POWER_SLACK)
+            if stage := message.stage:
+                stage.check_fits(self._sps)
             self._probes.append(message)
             self.on_probe()
         elif isinstance(message, LinkState) and not message.taken:
@@ -272,18 +295,26 @@ class ReceivingEnd(End):
             self._peer.beat_now()
 
     def report_probe(
-        self, run: int, number: int, symbols: np.ndarray, n0: float | np.ndarray | None = None
+        self,
+        run: int,
+        number: int,
+        symbols: np.ndarray,
+        n0: float | np.ndarray | None = None,
+        waveform: np.ndarray | None = None,
     ) -> None:
         """Pass a probe frame's symbols to the collector, with their noise or each one's."""
         self.count("probe_frames")
         levels: Any = (
             [] if n0 is None else np.broadcast_to(n0, len(symbols))[STRETCH // 2 :: STRETCH]
         )
-        noise_db, body = (
-            (10 * np.log10(levels, dtype=float)).round(1).tolist(),
-            symbol_bytes(symbols),
+        noise_db = (10 * np.log10(levels, dtype=float)).round(1).tolist()
+        waveform = _SILENCE if waveform is None else waveform
+        body, size = symbol_bytes(symbols, waveform), len(waveform)
+        self._send(
+            Samples(
+                kind="received", run=run, frame=number, noise_db=noise_db, samples=size, body=body
+            )
         )
-        self._send(Samples(kind="received", run=run, frame=number, noise_db=noise_db, body=body))
 
     def status(self) -> ReceiverStatus:
         """Return the heartbeat, with the last feedback."""

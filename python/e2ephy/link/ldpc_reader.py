@@ -30,7 +30,8 @@ class _Failed(NamedTuple):
 
 
 def _key(modulation: Modulation, header: Header) -> tuple[int, int]:
-    return 0 if isinstance(modulation, Qam) else modulation.id, header.drive
+    """Return the model or, for any QAM, whether it has passed a stage; and the drive."""
+    return -header.staged if isinstance(modulation, Qam) else modulation.id, header.drive
 
 
 class LdpcReader:
@@ -39,7 +40,7 @@ class LdpcReader:
     def __init__(self) -> None:
         self._windows = ReceiveWindow(), ReceiveWindow()
         self._reports: deque[FrameReport] = deque(maxlen=MAX_REPORTS)
-        self._calibrations: dict[tuple[int, int], Calibration] = {}  # by model, or 0, and drive
+        self._calibrations: dict[tuple[int, int], Calibration] = {}  # by `_key`
         self._failed: dict[int, _Failed] = {}  # by frame
         self._failures = 0
 

@@ -16,9 +16,11 @@ from e2ephy.link.harq import Harq
 from e2ephy.link.modes import FIXED_PILOTS, HIGHEST_RATE, LOWEST_RATE, Choice, Mode, rate_index
 from e2ephy.link.pdus import PduQueue
 from e2ephy.link.rate_control import RateControl
+from e2ephy.link.stage_switch import StageSwitch
 from e2ephy.model.model import Model
+from e2ephy.model.stage import Stage
 from e2ephy.phy import frame
-from e2ephy.phy.header import CODE_RATES, NUMBER_MODULUS, PROBE_MODEL, Header, Kind
+from e2ephy.phy.header import CODE_RATES, DRIVES_DB, NUMBER_MODULUS, PROBE_MODEL, Header, Kind
 from e2ephy.phy.mcs import Mcs, mcs_of
 from e2ephy.phy.modulation import Modulation, modulation_of
 from e2ephy.transport.messages import LinkState
@@ -61,7 +63,8 @@ class LdpcSender:
         self._control, self._harq = RateControl(), Harq()
         self._model: Model | None = None
         self._modulation: Modulation = self._control.best.modulation
-        self._learned: list[Modulation] = []  # the latest first
+        self._learned: dict[Modulation, bool] = {}  # the latest first; whether each needs a stage
+        self._switch = StageSwitch()
         self._state: LinkState | None = None
         self._number = self._heard = -1  # of the last frame, and the last reported; they never wrap
         self._unheard = self._alone = 0
@@ -70,6 +73,11 @@ class LdpcSender:
     def has_data(self) -> bool:
         """Whether anything has yet to be sent or acknowledged."""
         return bool(self._pdus) or any(self._windows)
+
+    @property
+    def stage(self) -> Stage | None:
+        """For the frame that was last packed."""
+        return self._model.stage if self._model and self._switch.is_on else None
 
     def probe_header(self, number: int) -> Header:
         """Return the header of a probe frame, which has the pilots that data has."""
@@ -110,8 +118,12 @@ class LdpcSender:
                 window.give_up()
         if not choice.is_trial:
             self._end.mode = header.describe_mode(mode.modulation.name)
-            self._end.figures["mode_goodput"] = self._control.goodput
-            self._end.figures["mode_model"] = mode.modulation.id
+            self._end.figures |= {
+                "mode_goodput": self._control.goodput,
+                "mode_model": mode.modulation.id,
+                "mode_drive_db": DRIVES_DB[mode.drive],
+                "mode_staged": int(header.staged),
+            }
         return header, mode.modulation.symbols(mcs.planes(bits)), taken
 
     def _parity(self, number: int) -> tuple[Header, np.ndarray] | None:
@@ -133,15 +145,14 @@ class LdpcSender:
 
     def _header(self, number: int, model: int, kind: Kind, layout: frame.FrameFormat) -> Header:
         adaptive = self._code_rate is None
-        return Header(self._end.run, number, model, kind, format=layout, adaptive=adaptive)
+        header = Header(self._end.run, number, model, kind, format=layout, adaptive=adaptive)
+        return header._replace(staged=bool(self.stage))
 
     def _advance(self, number: int) -> None:
         """Take any new model, and any new report."""
         self._number = unwrap(number, self._number, NUMBER_MODULUS) if self._model else number
         if (model := self._end.model) is not self._model:
-            self._model, self._modulation = model, modulation_of(model)
-            others = [each for each in self._learned if each.id != model.id]
-            self._learned = [] if is_auto(model) else [self._modulation, *others][:_MOST_LEARNED]
+            self._take(model)
         self._unheard = (self._unheard + 1) * self._is_supervised
         if (state := self._end.link_state) is not self._state and state is not None:
             self._state = state
@@ -159,6 +170,15 @@ class LdpcSender:
                 "and holds its input back. Give the receiver the same endpoint."
             )
 
+    def _take(self, model: Model) -> None:
+        was_staged, self._model, self._modulation = bool(self.stage), model, modulation_of(model)
+        others = [each for each in self._learned.items() if each[0].id != model.id]
+        latest = [(self._modulation, bool(model.stage)), *others][:_MOST_LEARNED]
+        self._learned = {} if is_auto(model) else dict(latest)
+        self._switch = StageSwitch(None if was_staged else self._control.goodput)
+        if was_staged or model.stage:
+            self._control = RateControl()
+
     def _hear(self, state: LinkState) -> None:
         receiver = state.receiver
         if not (receiver and (feedback := receiver.feedback)) or feedback.run != self._end.run:
@@ -167,8 +187,15 @@ class LdpcSender:
         last = unwrap(feedback.frame, self._number, NUMBER_MODULUS)
         if last >= self._number or last < self._heard:
             return  # it is from the future, or was overtaken
-        self._heard, self._unheard = last, 0
-        self._control.learned = [each for each in self._learned if each.id in receiver.holds]
+        frames, self._heard, self._unheard = last - self._heard, last, 0
+        is_optional = self._model and self._model.stage and not self._model.stage.aclr_db
+        if is_optional and self._switch.flips(frames, self._control.goodput):
+            self._control = RateControl()
+        self._control.learned = [
+            each
+            for each, needs_stage in self._learned.items()
+            if each.id in receiver.holds and (self.stage or not needs_stage)
+        ]
         reports = {unwrap(r.frame, self._number, NUMBER_MODULUS): r for r in feedback.reports}
         for number, report in reports.items():
             self._control.hear(number, report)

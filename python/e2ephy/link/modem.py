@@ -2,12 +2,14 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import get_args
 
 import numpy as np
 
 from e2ephy.dsp.pulse import check_sps
+from e2ephy.dsp.resampling import read_whole_band
 from e2ephy.errors import E2EError
 from e2ephy.link.auto import auto, is_auto, named_designs
 from e2ephy.link.chunks import Stream
@@ -22,6 +24,7 @@ from e2ephy.link.plain import PlainReader, PlainSender
 from e2ephy.model.classical import classical
 from e2ephy.model.decoder import Decoder
 from e2ephy.model.model import Model
+from e2ephy.model.stage import Stage
 from e2ephy.phy.demodulator import Demodulator
 from e2ephy.phy.frame import VERSION_1
 from e2ephy.phy.header import NUMBER_MODULUS, RUN_BITS, Header, Kind
@@ -71,12 +74,14 @@ class Transmitter:
         code_rate: float | None = None,
     ) -> None:
         code, rate = _check_code(is_auto(model), code, code_rate)
-        self.end = SendingEnd(model, address, "bits", VERSION_1.payload, probe_share, code, rate)
+        self._sps, self._last_payload = check_sps(sps), VERSION_1.payload
+        self.end = SendingEnd(
+            model, address, "bits", VERSION_1.payload, probe_share, code, rate, sps=self._sps
+        )
         self.end.figures |= {"frames": 0, "pdus_dropped": 0, "retransmissions": 0}
         self.pdus = PduQueue()
         self.number = 0
         """The next frame's number."""
-        self._sps, self._last_payload = check_sps(sps), VERSION_1.payload
         self._sender: LdpcSender | PlainSender
         if code == "ldpc":
             self.end.run >>= 32 - RUN_BITS
@@ -93,13 +98,19 @@ class Transmitter:
         """Return a frame's samples, and how many of the bytes in `stream` it took."""
         number, taken, busy = self.number, 0, bool(len(stream)) or self.has_data
         self.number = self.end.figures["frames"] = (number + 1) % NUMBER_MODULUS
-        payload = self.end.next_probe(number, busy, self._last_payload / VERSION_1.payload)
-        if payload is None:
-            header, payload, taken = self._sender.pack(number, stream)
+        if probe := self.end.next_probe(busy, self._last_payload / VERSION_1.payload):
+            header, payload = self._sender.probe_header(number), probe.symbols
+            header = header.asking_for_waveform() if probe.wants_waveform else header
+            own = self.end.model.stage  # under a hard limit, nothing goes without a stage
+            stage = probe.stage or (own if own and own.aclr_db else None)
         else:
-            header = self._sender.probe_header(number)
+            header, payload, taken = self._sender.pack(number, stream)
+            stage = self._sender.stage
+        samples = frame_samples(header, payload, self._sps, stage)
+        if probe:
+            self.end.report_probe(probe, number, samples)
         self._last_payload = header.format.payload
-        return frame_samples(header, payload, self._sps), taken
+        return samples, taken
 
 
 class Receiver:
@@ -131,9 +142,8 @@ class Receiver:
         self._follow_run(reception, delivery)
         if header.kind == Kind.PROBE:
             if reception.intact and header.format.payload == VERSION_1.payload:
-                self.end.report_probe(
-                    header.run, header.number, reception.payload, reception.each_n0
-                )
+                heard = reception.payload, reception.each_n0, reception.waveform
+                self.end.report_probe(header.run, header.number, *heard)
         elif header.format.version == 2 and header.kind == Kind.PARITY:
             with suppress(E2EError):
                 self._ldpc.combine(reception, delivery)
@@ -178,6 +188,8 @@ def warm_up_transmitter(code: Code = "convolutional") -> np.ndarray:
     if code == "ldpc":
         best_qam(0.0)  # fills the tables
         mcs_of(qam_family()[2, 1], 840, 0.75).pack(Header(0, 0, 0, Kind.IDLE), b"")
+    stage = replace(Stage.backoff(0, 2), pulses=np.ones((2, 3)))
+    stage(np.zeros(1))
     return np.concatenate([sender.next_frame(np.zeros(1, np.uint8))[0] for _ in range(3)])
 
 
@@ -188,6 +200,7 @@ def warm_up() -> None:
         Receiver(classical("qam4"), 2).push(warm_up_transmitter(code), soft=True)
     echoed = warm_up_transmitter("ldpc") + np.roll(warm_up_transmitter("ldpc"), 40) / 2
     Receiver(auto(), 2).push(echoed)
+    read_whole_band(echoed[:8], 0.0, 1.0, 8)
     if mixture := classical("qam4").mixture:
         mixture.weights_at(1.0)
     mcs_of(qam_family()[2, 1], 840, 0.75).unpack(Header(0, 0, 0, Kind.IDLE), np.ones((2, 1680)))

@@ -7,6 +7,7 @@ from e2ephy.link.delivery import UNKNOWN, Delivery, Piece
 from e2ephy.link.ends import SendingEnd
 from e2ephy.link.pdus import PduAssembler, PduQueue
 from e2ephy.model.model import Model
+from e2ephy.model.stage import Stage
 from e2ephy.phy.frame import VERSION_1
 from e2ephy.phy.header import PROBE_MODEL, Header, Kind
 from e2ephy.phy.lock import Reception
@@ -23,6 +24,8 @@ class PlainSender:
 
     def __init__(self, end: SendingEnd, pdus: PduQueue, coded: bool) -> None:
         self._end, self._pdus, self._coded, self._last_kind = end, pdus, coded, Kind.IDLE
+        self.stage: Stage | None = None
+        """For the frame that was last packed."""
 
     @property
     def has_data(self) -> bool:
@@ -36,7 +39,7 @@ class PlainSender:
     def pack(self, number: int, stream: np.ndarray) -> tuple[Header, np.ndarray, int]:
         """Return frame `number`'s header and payload, and how many bytes of `stream` it took."""
         model, taken = self._end.model, 0
-        layout = _layout(model, self._coded)
+        layout, self.stage = _layout(model, self._coded), model.stage
         if self._pdus and not (len(stream) and self._last_kind == Kind.PDUS):
             kind, data = Kind.PDUS, self._pdus.fill(layout.capacity)
         else:

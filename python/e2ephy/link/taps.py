@@ -56,8 +56,9 @@ class SentTap:
         `packet.model_id` is None unless the encoder has changed its model.
         """
         self._model_id = packet.model_id or self._model_id
-        while (probe := self.end.next_probe(self._number, has_data=True)) is not None:
-            yield self._identified(probe, PROBE_MODEL, Kind.PROBE)
+        while probe := self.end.next_probe(has_data=True):
+            self.end.report_probe(probe, self._number)
+            yield self._identified(probe.symbols, PROBE_MODEL, Kind.PROBE)
         yield self._identified(packet.symbols, self._model_id, Kind.BYTES)
 
     def _identified(self, symbols: np.ndarray, model_id: int, kind: Kind) -> Packet:

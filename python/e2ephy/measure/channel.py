@@ -3,6 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import groupby, starmap
+from operator import itemgetter
 
 import numpy as np
 
@@ -14,14 +16,17 @@ from e2ephy.link.modes import FIXED_PILOTS, FULL_UNITS
 from e2ephy.measure.sieve import Sieve
 from e2ephy.measure.trial import Trial
 from e2ephy.model.model import Model
+from e2ephy.model.stage import Stage
 from e2ephy.phy.demodulator import Demodulator
 from e2ephy.phy.frame import VERSION_1, version_2
 from e2ephy.phy.header import PROBE_MODEL, Header, Kind
 from e2ephy.phy.modulator import frame_samples
 from e2ephy.transport.client import LinkClient
+from e2ephy.transport.messages import Probe
 
 Attenuator = Callable[[float], None]
 Answers = Sequence[np.ndarray | None]
+Stages = Sequence[Stage | None]
 _NEEDS_A_MODEM = (
     "delay_samples",
     "clock_ppm",
@@ -55,8 +60,8 @@ class Channel(ABC):
         return 1 - VERSION_1.payload / VERSION_1.length if self.framed else 0.0
 
     @abstractmethod
-    def _carry(self, frames: Sequence[np.ndarray]) -> Answers:
-        """Return what arrives of each frame of symbols, or None where it was missed."""
+    def _carry(self, frames: Sequence[np.ndarray], stages: Stages) -> Answers:
+        """Return what arrives of each frame through its stage, or None where it was missed."""
 
     def words(self, length: int) -> int:
         """Return how many words of `length` fit in a batch. Raises `E2EError` if none does."""
@@ -64,14 +69,14 @@ class Channel(ABC):
             raise E2EError(f"the link's probe frames hold {symbols} symbols, fewer than one word")
         return symbols // length
 
-    def send(self, batches: Sequence[np.ndarray]) -> Answers:
+    def send(self, batches: Sequence[np.ndarray], stages: Stages = ()) -> Answers:
         """Return what arrives of each batch, in its own shape, or None if its frame was missed.
 
-        A short frame is filled with repeats.
+        Each goes through its entry of `stages`, if any. A short frame is filled with repeats.
         """
         size = self.symbols
         frames = [np.resize(x, size) if self.framed else x.ravel() for x in batches]
-        pairs = zip(batches, self._carry(frames), strict=True)
+        pairs = zip(batches, self._carry(frames, stages or [None] * len(frames)), strict=True)
         return [y if y is None else y[: x.size].reshape(x.shape) for x, y in pairs]
 
     def _check_heard(self, answers: Answers) -> None:
@@ -79,13 +84,13 @@ class Channel(ABC):
             level = "" if self.esn0_db is None else f" at an Es/N0 of {self.esn0_db} dB"
             raise E2EError(f"no frames were found{level}")
 
-    def exchange(self, x: np.ndarray) -> np.ndarray:
+    def exchange(self, x: np.ndarray, stage: Stage | None = None) -> np.ndarray:
         """Return what arrives of words `x` (N, n): a channel function for `e2ephy.learn`.
 
         Words in missed frames are NaN. Raises `E2EError` if all are missed.
         """
         batches = np.array_split(x, math.ceil(len(x) / self.words(x.shape[1])))
-        self._check_heard(answers := self.send(batches))
+        self._check_heard(answers := self.send(batches, [stage] * len(batches)))
         pairs = zip(batches, answers, strict=True)
         pieces = [np.full(batch.shape, np.nan) if y is None else y for batch, y in pairs]
         return np.concatenate(pieces, dtype=np.complex64)
@@ -102,7 +107,8 @@ class Channel(ABC):
             length, order = trial.model.length, self.rng.permutation(trial.model.messages)
             size = self.words(length) if self.framed else math.ceil(symbols / rounds / length)
             turns.append((trial, self.rng.permutation(np.resize(order, size))))
-        answers = self.send([trial.model.encode(messages) for trial, messages in turns])
+        words = [trial.model.encode(messages) for trial, messages in turns]
+        answers = self.send(words, [trial.model.stage for trial, _ in turns])
         for (trial, messages), y in zip(turns, answers, strict=True):
             if y is not None:
                 trial.messages.append(messages)
@@ -126,7 +132,9 @@ class SymbolChannel(Channel):
                 )
         self._simulator = Simulator(settings)
 
-    def _carry(self, frames: Sequence[np.ndarray]) -> Answers:
+    def _carry(self, frames: Sequence[np.ndarray], stages: Stages) -> Answers:
+        if any(stages):
+            raise E2EError("a model's stage acts on samples; evaluate through the modem (--modem)")
         return [self._simulator(frame) for frame in frames]
 
 
@@ -141,16 +149,19 @@ class ModemChannel(Channel):
         self._demodulator, self._number = Demodulator(sps), 0
         self._spares = 1 + math.ceil(settings.delay_samples / sps / VERSION_1.length)
 
-    def waveform(self, payload: np.ndarray) -> np.ndarray:
+    def waveform(self, payload: np.ndarray, stage: Stage | None = None) -> np.ndarray:
         """Return the samples that arrive while one more frame is sent."""
         header = Header(1, self._number, PROBE_MODEL, Kind.PROBE)
         self._number += 1
-        return self._simulator(frame_samples(header, np.resize(payload, self.symbols), self._sps))
+        if stage:
+            stage.check_fits(self._sps)
+        payload = np.resize(payload, self.symbols)
+        return self._simulator(frame_samples(header, payload, self._sps, stage))
 
-    def _carry(self, frames: Sequence[np.ndarray]) -> Answers:
-        first, heard = self._number, {}
-        for frame in [*frames, *[frames[-1]] * self._spares]:  # spares push the last one through
-            for reception in self._demodulator.push(self.waveform(frame)):
+    def _carry(self, frames: Sequence[np.ndarray], stages: Stages) -> Answers:
+        first, heard, turns = self._number, {}, list(zip(frames, stages, strict=True))
+        for turn in turns + turns[-1:] * self._spares:  # spares push the last one through
+            for reception in self._demodulator.push(self.waveform(*turn)):
                 heard[reception.header.number - first] = reception.payload
         return [heard.get(index) for index in range(len(frames))]
 
@@ -192,9 +203,17 @@ class LiveChannel(Channel):
         layout = version_2(FULL_UNITS, 0 if sender.is_adaptive else FIXED_PILOTS)
         return 1 - layout.payload / layout.length
 
-    def _carry(self, frames: Sequence[np.ndarray]) -> Answers:
-        plain = self._link.exchange if self._resend else self._link.exchange_once
-        received = [y if y is None else y.copy() for y in (self._sieve or plain)(frames)]
+    def _carry(self, frames: Sequence[np.ndarray], stages: Stages) -> Answers:
+        turns, link = list(zip(frames, stages, strict=True)), self._link
+        if self._sieve:
+            runs = ((stage, [x for x, _ in run]) for stage, run in groupby(turns, itemgetter(1)))
+            answers: Answers = [y for stage, run in runs for y in self._sieve(run, stage)]
+        else:
+            pairs = (link.pairs if self._resend else link.pairs_once)(
+                list(starmap(Probe.of, turns))
+            )
+            answers = [pair.received if pair else None for pair in pairs]
+        received = [y if y is None else y.copy() for y in answers]
         for y in received:
             if y is not None and self.esn0_db is not None:
                 add_noise(y, 10 ** (-self.esn0_db / 10), self.rng)

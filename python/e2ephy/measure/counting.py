@@ -79,7 +79,8 @@ def count_errors(
     runs = [_Run(model, effort, [channel.seed, i], gains[i]) for i, model in enumerate(models)]
     while not all(run.done for run in runs):
         turns = [(run, run.draw(channel)) for run in runs * channel.batches]
-        answers = channel.send([run.model.codebook.take(sent, axis=0) for run, sent in turns])
+        words = [run.model.codebook.take(sent, axis=0) for run, sent in turns]
+        answers = channel.send(words, [run.model.stage for run, _ in turns])
         for (run, sent), y in zip(turns, answers, strict=True):
             run.count(sent, y)
     return [run.tally for run in runs]

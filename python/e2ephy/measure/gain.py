@@ -48,5 +48,6 @@ def measure_gain(channel: Channel, model: Model) -> complex:
     """Return `model`'s `matching_gain` on `channel`, from words that are sent for nothing else."""
     shape = _BATCHES, min(channel.symbols, _SYMBOLS) // model.length
     messages = np.random.default_rng(channel.seed).integers(model.messages, size=shape)
-    pairs = zip(messages, channel.send([model.encode(row) for row in messages]), strict=True)
+    answers = channel.send([model.encode(row) for row in messages], [model.stage] * _BATCHES)
+    pairs = zip(messages, answers, strict=True)
     return matching_gain(model, [(sent, y) for sent, y in pairs if y is not None])

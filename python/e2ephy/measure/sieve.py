@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from e2ephy.model.stage import Stage
 from e2ephy.transport.messages import STRETCH, Probe
 
 _NEAR_DB = 1.0  # of the median
@@ -21,13 +22,15 @@ _MOST_COST = 6  # times the frames that were asked for; then each stretch's near
 class Sieve:
     """On a steady channel, and with ends that report no noise, it sends each frame once."""
 
-    def __init__(self, exchange: Callable[[Sequence[np.ndarray]], list[Probe]]) -> None:
-        self._exchange = exchange
+    def __init__(self, exchange: Callable[[Sequence[Probe]], list[Probe]]) -> None:
+        self._exchange = lambda frames, stage: exchange([Probe.of(each, stage) for each in frames])
         self._levels: deque[np.ndarray] = deque(maxlen=_MEMORY)
 
-    def __call__(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Return what arrives of `frames`, which are of one size."""
-        pairs, count = self._exchange(frames), len(frames[0]) // STRETCH
+    def __call__(
+        self, frames: Sequence[np.ndarray], stage: Stage | None = None
+    ) -> list[np.ndarray]:
+        """Return what arrives of `frames`, which are of one size, through any `stage`."""
+        pairs, count = self._exchange(frames, stage), len(frames[0]) // STRETCH
         if len(frames[0]) % STRETCH or any(len(pair.noise_db) != count for pair in pairs):
             return [pair.received for pair in pairs]
         sent, (received, noise_db) = np.reshape(frames, (-1, STRETCH)), self._stretches(pairs)
@@ -39,7 +42,7 @@ class Sieve:
                 break
             # Repeats fill the last frame, and the nearest of them is written last.
             again = np.resize(far, count * min(-(-len(far) // count), spare))
-            pairs = self._exchange(list(sent[again].reshape(-1, count * STRETCH)))
+            pairs = self._exchange(list(sent[again].reshape(-1, count * STRETCH)), stage)
             if any(len(pair.noise_db) != count for pair in pairs):
                 break
             others, others_db = self._stretches(pairs)

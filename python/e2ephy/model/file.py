@@ -9,23 +9,25 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from e2ephy.errors import E2EError, check_version
+from e2ephy.model import stage
 
 FORMAT = "gr-e2e model"
-FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20
 TENSORS = ("codebook", "decoder.affine", "decoder.weights")
+_NAMES = {"1": TENSORS, "2": TENSORS + stage.TENSORS}  # by version; with no stage, it stays 1
 
 
 def digest(tensors: dict[str, np.ndarray]) -> str:
-    """Return the SHA-256 of the tensors' little-endian bytes, in the order of `TENSORS`."""
-    data = b"".join(tensors[name].astype("<f4").tobytes() for name in TENSORS)
+    """Return the SHA-256 of the tensors' little-endian bytes, in the order of their names."""
+    data = b"".join(tensors[name].astype("<f4").tobytes() for name in sorted(tensors))
     return hashlib.sha256(data).hexdigest()
 
 
 def pack(tensors: dict[str, np.ndarray], facts: dict[str, Any]) -> bytes:
     """Return the file's bytes. Each fact is stored as JSON under its own metadata key."""
     metadata = {key: json.dumps(value) for key, value in facts.items()}
-    metadata |= {"format": FORMAT, "format_version": str(FORMAT_VERSION), "sha256": digest(tensors)}
+    version = "2" if len(tensors) > len(TENSORS) else "1"
+    metadata |= {"format": FORMAT, "format_version": version, "sha256": digest(tensors)}
     header, body = _split(safetensors.numpy.save(tensors, metadata))
     # The library orders its metadata at random, and one model must always give the same bytes.
     text = json.dumps(header, sort_keys=True, separators=(",", ":")).encode()
@@ -50,9 +52,10 @@ def unpack(data: bytes) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     metadata = _split(data)[0].get("__metadata__") or {}
     if metadata.pop("format", None) != FORMAT:
         raise E2EError("it is a safetensors file, but not a gr-e2e model")
-    check_version("it", metadata.pop("format_version", None), FORMAT_VERSION)
-    if sorted(tensors) != list(TENSORS) or any(t.dtype != np.float32 for t in tensors.values()):
-        raise E2EError(f"it is damaged: expected the float32 tensors {', '.join(TENSORS)}")
+    check_version("it", version := metadata.pop("format_version", ""), len(_NAMES))
+    names = _NAMES[version]
+    if sorted(tensors) != list(names) or any(t.dtype != np.float32 for t in tensors.values()):
+        raise E2EError(f"it is damaged: expected the float32 tensors {', '.join(names)}")
     if metadata.pop("sha256", None) != digest(tensors):
         raise E2EError("it is damaged: its checksum does not match its weights")
     try:

@@ -17,6 +17,7 @@ from e2ephy.model.labels import bits_per_message
 from e2ephy.model.mixture import Mixture
 from e2ephy.model.noise import estimate_n0
 from e2ephy.model.power import Constraint, check_power
+from e2ephy.model.stage import Stage
 
 MAX_MESSAGES = 4096
 MAX_LENGTH = 8
@@ -48,6 +49,7 @@ class Model:
         equaliser: The taps (6 r + 5,) complex64 of the widely linear filter, r to each side, that
             a recorded waveform passed through before it was learned from; or else None.
         dither: The rms to add to each I and Q of the next round's probes; None if not learned.
+        stage: What the transmitter does to the samples after the pulse, or None.
 
     Raises:
         E2EError: Unless M is 2 to 4096, n is 1 to 8, the codebook is finite and within its
@@ -69,6 +71,7 @@ class Model:
     n0: float | None = None
     equaliser: np.ndarray | None = None
     dither: float | None = None
+    stage: Stage | None = None
 
     def __post_init__(self) -> None:
         codebook = np.array(self.codebook, dtype=np.complex64, order="C")
@@ -297,13 +300,15 @@ class Model:
         decoder = Decoder(tensors["decoder.weights"], tensors["decoder.affine"])
         codebook = pairs.view(np.complex64)[..., 0]
         taps, dither = _taps(origin.pop("equaliser", None)), origin.pop("dither", None)
-        return cls(codebook, decoder, facts.get("constraint", ""), origin, n0, taps, dither)
+        stage = Stage.from_tensors(tensors) if len(tensors) > len(file.TENSORS) else None
+        return cls(codebook, decoder, facts.get("constraint", ""), origin, n0, taps, dither, stage)
 
     def _tensors(self) -> dict[str, np.ndarray]:
         return {
             "codebook": as_real(self.codebook[..., None]),
             "decoder.affine": self.decoder.affine,
             "decoder.weights": np.ascontiguousarray(self.decoder.weights),
+            **(self.stage.tensors() if self.stage else {}),
         }
 
     def _words(self, y: ArrayLike) -> np.ndarray:

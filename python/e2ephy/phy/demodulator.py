@@ -56,6 +56,8 @@ class Demodulator:
             if self._head and self._lock:
                 start, planes = self._head.start, self._planes(self._lock, window)
                 reception, following = self._lock.read(planes, self._head)
+                if reception.header.wants_waveform and reception.intact:
+                    reception.waveform = self._lock.waveform(window, self._head)
                 reception.idle_symbols = self.searched + start / sps - _BEFORE
                 self._head, self._expected, self.searched = None, following is not None, 0
                 # After a broken frame the next may come early, so the search resumes inside it.

@@ -12,7 +12,7 @@ from e2ephy.phy import frame
 
 NUMBER_MODULUS = 2**32
 PROBE_MODEL = 0  # the model id of a probe frame
-RUN_BITS = 24  # in version 2
+RUN_BITS = 23  # in version 2
 CODE_RATES = (192 + np.arange(1024)) / 1280
 DRIVES_DB = 0, -1, -2, -3, -4.5, -6, -8, -11
 
@@ -47,6 +47,7 @@ class Header(NamedTuple):
         rate: Version 2 only, like the rest: an index into `CODE_RATES`.
         drive: An index into `DRIVES_DB`. It applies to the whole frame.
         adaptive: Whether the transmitter wants feedback.
+        staged: Whether the frame has passed a model's stage, and so meets another distortion.
     """
 
     run: int
@@ -59,13 +60,24 @@ class Header(NamedTuple):
     rate: int = 0
     drive: int = 0
     adaptive: bool = False
+    staged: bool = False
+
+    @property
+    def wants_waveform(self) -> bool:
+        """Whether it is a probe whose samples the receiver is to report."""
+        return self.kind == Kind.PROBE and 1 in (self.size, self.rate)
+
+    def asking_for_waveform(self) -> "Header":
+        """Return a probe's header with the request in a field that a probe has no use for."""
+        return self._replace(size=1) if self.format.version == 1 else self._replace(rate=1)
 
     def describe_mode(self, modulation: str) -> str:
         """Return the frame's MCS in words, given the name of its `modulation`."""
         if self.format.version == 1:
             return f"{modulation}, {'convolutional code' if self.coded else 'uncoded'}"
         backoff = f", {-DRIVES_DB[self.drive]:g} dB back-off" if self.drive else ""
-        return f"{modulation}, LDPC rate {CODE_RATES[self.rate]:.2f}{backoff}"
+        stage = ", learned stage" * self.staged
+        return f"{modulation}, LDPC rate {CODE_RATES[self.rate]:.2f}{backoff}{stage}"
 
     def fields(self) -> bytes:
         """Return the header's bytes, without their checksum."""
@@ -75,7 +87,7 @@ class Header(NamedTuple):
         else:
             pilots = frame.PILOT_PATTERNS.index((layout.segment, layout.burst))
             shape = layout.spare_header << 7 | pilots << 5 | layout.payload // frame.UNIT - 1
-            run = shape << RUN_BITS | self.run
+            run = (shape << 1 | self.staged) << RUN_BITS | self.run
             flags = self.kind << 14 | self.adaptive << 13 | self.drive << 10 | self.rate
         return _FIELDS.pack(run, self.number, self.model, flags)
 
@@ -101,9 +113,10 @@ def read_header(symbols: np.ndarray) -> Header | None:
         return Header(run, number, model, kind, flag, flags & 0x1FFF)
     if mask != _VERSION_MASKS[2]:
         return None
-    shape, run = divmod(run, 1 << RUN_BITS)
+    shape, staged, run = run >> RUN_BITS + 1, bool(run >> RUN_BITS & 1), run % (1 << RUN_BITS)
     layout = frame.version_2(1 + (shape & 31), shape >> 5 & 3, bool(shape >> 7))
-    return Header(run, number, model, kind, False, 0, layout, flags & 1023, flags >> 10 & 7, flag)
+    rate, drive = flags & 1023, flags >> 10 & 7
+    return Header(run, number, model, kind, False, 0, layout, rate, drive, flag, staged)
 
 
 def read_either_header(symbols: np.ndarray) -> Header | None:

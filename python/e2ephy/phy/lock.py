@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from e2ephy.dsp.resampling import read_whole_band
 from e2ephy.phy import fading, frame, steady
 from e2ephy.phy.detection import Detection
 from e2ephy.phy.fading import FadingReader
@@ -39,6 +40,8 @@ class Reception:
         noise: Under fading, the noise variance of each symbol of the payload.
         pilots, units: The sparsest pilot pattern, and the longest frame, that suit the channel.
         idle_symbols: For how long the receiver searched before it found this frame.
+        waveform: If the header asks for them, the frame's samples, on the transmitter's clock and
+            carrier but with no filter.
     """
 
     header: Header
@@ -51,6 +54,7 @@ class Reception:
     pilots: int = 0
     units: int = frame.MOST_UNITS
     idle_symbols: float = 0.0
+    waveform: np.ndarray | None = None
 
     @property
     def each_n0(self) -> float | np.ndarray:
@@ -125,6 +129,18 @@ class Lock:
         if not self._is_fading:
             self._is_fading, self._patience, self._waited = True, 2, 0
         return self._use_fading(planes, second, timing, math.exp(log_noise))
+
+    def waveform(self, samples: np.ndarray, head: Head) -> np.ndarray:
+        """Return `Reception.waveform` of the frame that has just been read from `samples`."""
+        level = (samples - self.offset) * self.scale
+        level[~(abs(level) < 1e6)] = 0
+        turns = self.frequency / self._period * np.arange(len(samples))
+        turned = (level.conj() if self.swapped else level) * np.exp(-2j * np.pi * turns)
+        first, count = (
+            head.start - frame.GUARD * self._period,
+            head.header.format.length * self._sps,
+        )
+        return read_whole_band(turned, first, self._period / self._sps, count)
 
     def _is_due(self) -> bool:
         """Return whether the steady reader gets another chance, which it does ever more seldom."""

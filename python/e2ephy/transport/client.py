@@ -21,7 +21,6 @@ from e2ephy.transport.messages import (
     ModelFile,
     Probe,
     TransmitterStatus,
-    symbol_bytes,
 )
 from e2ephy.transport.sockets import SILENCE_SECONDS, Peer
 
@@ -147,16 +146,12 @@ class LinkClient:
 
         self._wait(attempt, "both ends to take the model")
 
-    def exchange(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Send each of `frames` as a probe frame until it arrives, and return what was received."""
-        return [pair.received for pair in self.pairs(frames)]
-
-    def pairs(self, frames: Sequence[np.ndarray]) -> list[Probe]:
-        """Do the same, and return each pair whole, with its channel state."""
+    def pairs(self, probes: Sequence[Probe]) -> list[Probe]:
+        """Send each of `probes` until it arrives, whatever its ticket, and return the pairs."""
         answers: dict[int, Probe] = {}
         began = time.monotonic()
-        while missing := [index for index in range(len(frames)) if index not in answers]:
-            received = self._pairs_once([frames[index] for index in missing])
+        while missing := [index for index in range(len(probes)) if index not in answers]:
+            received = self.pairs_once([probes[index] for index in missing])
             tried = zip(missing, received, strict=True)
             if arrived := {index: answer for index, answer in tried if answer is not None}:
                 answers, began = answers | arrived, time.monotonic()
@@ -164,28 +159,29 @@ class LinkClient:
                 raise E2EError(f"no probe frame has reached the receiver for {self._patience:g} s")
             else:
                 _log.info("No probe frame is reaching the receiver; trying again.")
-        return [answers[index] for index in range(len(frames))]
+        return [answers[index] for index in range(len(probes))]
 
-    def exchange_once(self, frames: Sequence[np.ndarray]) -> list[np.ndarray | None]:
-        """Send `frames` as probe frames, in order. Return what was received, or None if lost."""
-        return [pair.received if pair else None for pair in self._pairs_once(frames)]
-
-    def _pairs_once(self, frames: Sequence[np.ndarray]) -> list[Probe | None]:
+    def pairs_once(self, probes: Sequence[Probe]) -> list[Probe | None]:
+        """Send `probes` in order. Return each one's pair, or None if its frame was lost."""
         with self._news:
             first = self._answered = self._ticket
             self._answers = {}
-            while self._answered < first + len(frames):
+            while self._answered < first + len(probes):
                 # Frames arrive in order, so a ticket below the last one answered will never come.
-                self._await_answer(frames[self._ticket - first : self._answered + _WINDOW - first])
-            return [self._answers.get(first + 1 + index) for index in range(len(frames))]
+                self._await_answer(probes[self._ticket - first : self._answered + _WINDOW - first])
+            return [self._answers.get(first + 1 + index) for index in range(len(probes))]
 
-    def _await_answer(self, fresh: Sequence[np.ndarray]) -> None:
+    def exchange(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Send each of `frames` as a probe frame until it arrives, and return what was received."""
+        return [pair.received for pair in self.pairs([Probe.of(frame) for frame in frames])]
+
+    def _await_answer(self, fresh: Sequence[Probe]) -> None:
         """Send `fresh` frames, and wait until any frame comes back or all must be lost."""
         self.transmitter()
-        for symbols in fresh:
+        for probe in fresh:
             self._ticket += 1
-            self.channel_uses += symbols.size
-            self._peer.send(Probe(kind="probe", ticket=self._ticket, body=symbol_bytes(symbols)))
+            self.channel_uses += len(probe.symbols)
+            self._peer.send(probe.model_copy(update={"ticket": self._ticket}))
         before, stirred = self._answered, time.monotonic()
 
         def attempt(_: bool) -> bool | None:

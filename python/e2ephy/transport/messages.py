@@ -1,5 +1,6 @@
 """The messages of a link, as bytes: a protocol name, a JSON header and a binary body."""
 
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -7,11 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from e2ephy.errors import E2EError
 from e2ephy.model.sizes import Sizes
+from e2ephy.model.stage import Stage
 from e2ephy.validation import explain
 
 PROTOCOL = b"gr-e2e/1"
 MAX_HEADER_BYTES = 2**16
 MAX_PROBE_SYMBOLS = 2**16
+MAX_WAVEFORM, MAX_STAGE_BYTES = 2**16, 2**16  # a probe frame at 8 samples a symbol has fewer
 MAX_RANGES, MAX_REPORTS = 64, 16
 STRETCH = 120  # symbols of a probe frame that share one figure for their noise
 
@@ -24,11 +27,6 @@ Noise = Annotated[list[float], Field(max_length=MAX_PROBE_SYMBOLS // STRETCH)]
 class _Message(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
     body: bytes = Field(b"", exclude=True, repr=False)
-
-    @property
-    def symbols(self) -> np.ndarray:
-        """The body as complex64."""
-        return np.frombuffer(self.body, "<c8")
 
 
 class FrameReport(BaseModel, frozen=True, allow_inf_nan=False):
@@ -77,6 +75,7 @@ class TransmitterStatus(_EndStatus):
     code: str | None = None  # of the modem's frames; None for a user's own modem
     code_rate: float | None = None  # of a fixed LDPC code
     takes: Sizes = "any"
+    sps: int | None = Field(None, ge=2, le=8)  # None for a user's own modem
 
     @property
     def is_adaptive(self) -> bool:
@@ -123,28 +122,77 @@ class ModelFile(_Message):
     kind: Literal["publish", "take", "current"]
 
 
-class Probe(_Message):
-    """Symbols to send in one frame; as a "pair", the sent symbols and then the received ones."""
+class _Frame(_Message):
+    """Its body holds symbols, and then any `samples` of the whole frame's waveform."""
+
+    kind: str
+    noise_db: Noise = []  # in each `STRETCH`, over a symbol of unit power; only the modem knows it
+    samples: int = Field(0, ge=0, le=MAX_WAVEFORM)
+
+    @property
+    def ends(self) -> int:
+        """How many ends' symbols and samples it holds."""
+        return 1 + (self.kind == "pair")
+
+    @property
+    def symbol_size(self) -> int:
+        """The bytes of the symbols."""
+        return len(self.body) - 8 * self.ends * self.samples
+
+    @property
+    def symbols(self) -> np.ndarray:
+        """The symbols, as complex64."""
+        return np.frombuffer(self.body, "<c8", self.symbol_size // 8)
+
+    @property
+    def waveforms(self) -> np.ndarray:
+        """(`ends`, `samples`) complex64."""
+        return np.frombuffer(self.body, "<c8", offset=self.symbol_size).reshape(self.ends, -1)
+
+
+class Probe(_Frame):
+    """Symbols to send in one frame. A "pair" has each part twice: as sent, and then as received."""
 
     kind: Literal["probe", "pair"]
     ticket: Ticket
-    noise_db: Noise = []  # a pair's channel state, as its receiver reported it
+    wants_waveform: bool = False
+    stage_size: int = Field(
+        0, ge=0, le=MAX_STAGE_BYTES
+    )  # of a stage to send it through, at the end
+
+    @property
+    def symbol_size(self) -> int:
+        """The bytes of the symbols."""
+        return super().symbol_size - self.stage_size
 
     @property
     def received(self) -> np.ndarray:
         """A pair's received symbols."""
         return np.split(self.symbols, 2)[1]
 
+    @property
+    def stage(self) -> Stage | None:
+        """The stage to send it through. Raises `E2EError` if that is damaged."""
+        return _stage(self.body[-self.stage_size :]) if self.stage_size else None
 
-class Samples(_Message):
-    """The symbols of one probe frame at one end. Only the sender knows the ticket."""
+    @classmethod
+    def of(cls, symbols: np.ndarray, stage: Stage | None = None, waveform: bool = False) -> "Probe":
+        """Return the request to send `symbols`, through any `stage`, and to pair its `waveform`."""
+        tail = stage.to_bytes() if stage else b""
+        body, size = symbol_bytes(symbols) + tail, len(tail)
+        return cls(kind="probe", ticket=0, wants_waveform=waveform, stage_size=size, body=body)
+
+
+class Samples(_Frame):
+    """One probe frame at one end. Only the sender knows the ticket."""
 
     kind: Literal["sent", "received"]
     run: Id
     frame: Id
     ticket: Ticket = 0
-    noise_db: Noise = []  # in each `STRETCH`, over a symbol of unit power; only the modem knows it
 
+
+_stage = lru_cache(8)(Stage.from_bytes)
 
 Message = (
     TransmitterStatus | ReceiverStatus | Hello | LinkState | Bare | ModelFile | Probe | Samples
@@ -152,9 +200,9 @@ Message = (
 _ADAPTER: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
 
 
-def symbol_bytes(symbols: np.ndarray) -> bytes:
-    """Return `symbols` as a message's body."""
-    return symbols.astype("<c8").tobytes()
+def symbol_bytes(*parts: np.ndarray) -> bytes:
+    """Return symbols or samples as a message's body."""
+    return b"".join(part.astype("<c8").tobytes() for part in parts)
 
 
 def encode(message: Message) -> list[bytes]:
@@ -173,10 +221,9 @@ def decode(parts: list[bytes]) -> Message:
         message = _ADAPTER.validate_json(parts[1])
     except ValidationError as error:
         raise E2EError(f"a header is not valid: {explain(error)}") from None
-    if isinstance(message, Probe | Samples):
-        unit = 16 if message.kind == "pair" else 8
-        if len(parts[2]) % unit or not 0 < len(parts[2]) <= unit * MAX_PROBE_SYMBOLS:
-            raise E2EError(
-                f"a body of {len(parts[2])} bytes is not 1 to {MAX_PROBE_SYMBOLS} symbols"
-            )
-    return message.model_copy(update={"body": parts[2]})
+    message = message.model_copy(update={"body": parts[2]})
+    if isinstance(message, _Frame):
+        size, unit = message.symbol_size, 8 * message.ends
+        if size % unit or not 0 < size <= unit * MAX_PROBE_SYMBOLS:
+            raise E2EError(f"a body of {size} bytes is not 1 to {MAX_PROBE_SYMBOLS} symbols")
+    return message
