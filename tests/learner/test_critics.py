@@ -8,6 +8,7 @@ from e2ephy.learner.critics.base import Critic
 from e2ephy.learner.critics.mixture import MixtureCritic
 from e2ephy.learner.critics.outputs import OutputNetwork
 from e2ephy.learner.draws import Draws
+from e2ephy.learner.pairs import few_distinct
 
 SIZES = pytest.mark.parametrize(("width", "components"), [(2, 1), (2, 3), (6, 2)])
 
@@ -60,3 +61,15 @@ def test_the_fused_rate_and_its_gradient_are_pytorchs(width, components, objecti
     ours, theirs = critic.rate_sums(*samples), Critic.rate_sums(critic, *samples)
     assert_close(ours[:2], theirs[:2])
     assert_close(*(torch.autograd.grad(each.ascent, books) for each in (ours, theirs)))
+
+
+@SIZES
+def test_a_repeated_word_is_scored_once_and_counts_as_often_as_it_was_sent(width, components):
+    draws = Draws(3)
+    critic, book = random_critic(width, components, draws), draws.normal(5, width)
+    x, y = book[draws.rng.integers(5, size=70) // 2 * 2], draws.normal(70, width)
+    assert_close([critic.log_mean(x, y)], [Critic.log_mean(critic, x, y)])
+    words, sent, counts = few_distinct(x)
+    ours = critic.log_posterior(words, counts, sent.numpy(), y.numpy())
+    theirs = Critic.infonce(critic, x, y)
+    assert_close(*(torch.autograd.grad(each, critic.trainable()) for each in (ours, theirs)))

@@ -12,10 +12,12 @@ import torch
 from torch import Tensor
 
 from e2ephy.learner.critics.base import Critic
+from e2ephy.learner.critics.lanes import as_array
+from e2ephy.learner.critics.mixture import MixtureCritic
 from e2ephy.learner.draws import Draws
 from e2ephy.learner.exponentials import LOG_TINY, exp, log_sum_exp
 from e2ephy.learner.optimise import maximise
-from e2ephy.learner.pairs import Pairs
+from e2ephy.learner.pairs import Pairs, few_distinct
 from e2ephy.learner.settings import Bound
 
 _SMILE_CLIP = 5.0
@@ -91,6 +93,20 @@ def _infonce_batches(
     return value
 
 
+def _codebook_batches(
+    critic: MixtureCritic, repeats: tuple[Tensor, ...], y: Tensor, batch: int, draws: Draws
+) -> Callable[[], Tensor]:
+    """Return InfoNCE less a constant, for few `distinct` words: all are rivals in every batch."""
+    (words, sent, counts), received = repeats, as_array(y)
+    messages = as_array(sent)
+
+    def value() -> Tensor:
+        rows = as_array(draws.stratified(len(received), batch))
+        return critic.log_posterior(words, counts, messages[rows], received.take(rows, 0))
+
+    return value
+
+
 def _other_batches(
     critic: Critic, pairs: Pairs, bound: Bound, batch: int, draws: Draws, offset: Tensor
 ) -> Callable[[], Tensor]:
@@ -125,7 +141,10 @@ class BoundFit:
         """Take `steps` of Adam up the bound, on `pairs` that are `in_order`."""
         parameters = critic.trainable()
         if self._bound == "infonce":
-            value = _infonce_batches(critic, pairs, batch, self._draws)
+            if isinstance(critic, MixtureCritic) and (repeats := few_distinct(pairs.x)):
+                value = _codebook_batches(critic, repeats, pairs.y, batch, self._draws)
+            else:
+                value = _infonce_batches(critic, pairs, batch, self._draws)
         else:
             batch = min(batch, _UNFUSED_BATCH)
             value = _other_batches(critic, pairs, self._bound, batch, self._draws, self._offset)

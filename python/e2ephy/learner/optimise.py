@@ -4,8 +4,11 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from e2ephy.kernels.jit import kernel
 
 _MAX_GRADIENT_NORM = 5.0
 
@@ -29,6 +32,23 @@ def cosine(step: int, steps: int) -> float:
     return 0.5 + 0.5 * math.cos(math.pi * step / steps)
 
 
+@kernel
+def _adam(gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, size: float) -> bool:
+    """Update the moments and turn `gradient` into the step, unless it is not finite."""
+    power = np.float32(0)
+    for i in range(len(gradient)):
+        power += gradient[i] * gradient[i]
+    if not power < np.inf:
+        return False
+    scale = np.float32(min(1.0, _MAX_GRADIENT_NORM / np.sqrt(power)))
+    for i in range(len(gradient)):
+        clipped = scale * gradient[i]
+        mean[i] += np.float32(0.1) * (clipped - mean[i])
+        square[i] += np.float32(0.01) * (clipped * clipped - square[i])
+        gradient[i] = np.float32(size) * mean[i] / (np.sqrt(square[i]) + np.float32(1e-8))
+    return True
+
+
 class Adam:
     """Adam on one flat vector. benchmarks/optimiser.py shows what it saves over `torch.optim`."""
 
@@ -38,23 +58,18 @@ class Adam:
         views = self._flat.split([p.numel() for p in self.parameters])
         for parameter, view in zip(self.parameters, views, strict=True):
             parameter.data = view.view_as(parameter)
-        self._mean, self._square = torch.zeros_like(self._flat), torch.zeros_like(self._flat)
+        self._mean, self._square = np.zeros((2, len(self._flat)), np.float32)
         self._steps = 0
 
     def ascend(self, value: Tensor, rate: float) -> None:
         """Take one step up `value`. A gradient that is not finite is skipped."""
         gradients = torch.autograd.grad(value, self.parameters, materialize_grads=True)
-        gradient = torch.cat([each.flatten() for each in gradients])
-        norm = float(gradient.norm())
-        if not math.isfinite(norm):
-            return
-        if norm > _MAX_GRADIENT_NORM:
-            gradient *= _MAX_GRADIENT_NORM / norm
-        self._steps += 1
-        self._mean.lerp_(gradient, 0.1)
-        self._square.lerp_(gradient.square_(), 0.01)
-        size = rate * math.sqrt(1 - 0.99**self._steps) / (1 - 0.9**self._steps)
-        self._flat.addcdiv_(self._mean, self._square.sqrt().add_(1e-8), value=size)
+        step = torch.cat([each.flatten() for each in gradients]).to("cpu", torch.float32)
+        count = self._steps + 1
+        size = rate * math.sqrt(1 - 0.99**count) / (1 - 0.9**count)
+        if _adam(step.numpy(), self._mean, self._square, size):
+            self._flat += step.to(self._flat.device)
+            self._steps = count
 
 
 def maximise(

@@ -15,6 +15,7 @@ from e2ephy.model.decoder import as_real
 # coarse quantiser, still has a density.
 NOISE_FLOOR_DB = -50.0
 _OUTLIER_LEVELS = 50.0
+_FEW_WORDS = 256  # no more than a batch holds, so that scoring all of them is never slower
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Pairs:
         return len(self.x)
 
     def __getitem__(self, rows: Tensor | slice) -> "Pairs":
+        if isinstance(rows, Tensor) and rows.dtype == torch.int64 and rows.ndim == 1:  # faster
+            return Pairs(self.x.index_select(0, rows), self.y.index_select(0, rows))
         return Pairs(self.x[rows], self.y[rows])
 
     def __add__(self, other: "Pairs") -> "Pairs":
@@ -57,10 +60,19 @@ def spatial_order(words: Tensor) -> Tensor:
 def distinct(words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return the distinct rows of `words`, which of them each row is, and how often each occurs."""
     rows = words.cpu().contiguous().numpy()
-    keys = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize)))[:, 0]
+    size = rows.shape[1] * rows.itemsize
+    keys = rows.view(np.uint64 if size == 8 else np.dtype((np.void, size)))[:, 0]  # sorts faster
     found = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)[1:]
     first, which, counts = (torch.from_numpy(each).to(words.device) for each in found)
     return words[first], which, counts
+
+
+def few_distinct(words: Tensor) -> tuple[Tensor, Tensor, Tensor] | None:
+    """Return `distinct` if there are at most `_FEW_WORDS`. Probes are turned down quickly."""
+    if len(np.unique(words[:, 0].numpy(force=True))) > _FEW_WORDS:
+        return None
+    found = distinct(words)
+    return found if len(found[0]) <= _FEW_WORDS else None
 
 
 def with_noise(y: np.ndarray, snr_db: float | None, rng: np.random.Generator) -> np.ndarray:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from e2ephy.kernels.jit import inlined, kernel
 from e2ephy.kernels.simd import WIDTH, Lanes, cos_sin, exp, maximum, minimum, spread
-from e2ephy.learner.critics.lanes import add, from_blocks, get, in_blocks, put
+from e2ephy.learner.critics.lanes import add, as_array, gather, get, put, scatter
 
 LOG_LIMIT = 10.0  # on the logs of gains and widths
 NARROWEST = 0.002  # a component's width; below it, float32 rounding swamps its scores
@@ -64,16 +64,40 @@ def _fill_form(out: np.ndarray, line: np.ndarray, unit: float, form: np.ndarray)
     return log_det
 
 
+@inlined
+def _fill_log_shares(outs: np.ndarray, shares: np.ndarray) -> None:
+    """Write the log-softmax over the components of the first of their `outs` (K P, 16)."""
+    components = len(shares)
+    size, top, whole = len(outs) // components, get(outs, 0), spread(0)
+    for k in range(components):
+        top = maximum(get(outs, k * size), top)
+    for k in range(components):
+        whole += exp(get(outs, k * size) - top)
+    put(shares, 0, whole)
+    for t in range(WIDTH * (components > 1)):
+        shares[0, t] = np.log(shares[0, t])
+    top += get(shares, 0) * (components > 1)
+    for k in range(components):
+        put(shares, k, get(outs, k * size) - top)
+
+
 @kernel
-def _forward(outs: np.ndarray, lines: np.ndarray, unit: float) -> np.ndarray:
-    """Return (B, K, F, 16) from `outs` (B, K, P, 16) and `lines` (B, w, 16)."""
-    blocks, components, w = len(outs), outs.shape[1], lines.shape[1]
-    result = np.empty((blocks, components, (w + 1) * (w + 2) // 2, WIDTH), np.float32)
+def _forward(outputs: np.ndarray, line: np.ndarray, unit: float) -> np.ndarray:
+    """Return (N, K, F) from `outputs` (K, P, N) and `line` (w, N)."""
+    (components, size, count), w = outputs.shape, len(line)
+    features = (w + 1) * (w + 2) // 2
+    result = np.empty((count, components, features), np.float32)
+    outs, lines = np.empty((components * size, WIDTH), np.float32), np.empty((w, WIDTH), np.float32)
     form = np.empty(((w + 4) * w, WIDTH), np.float32)
-    for block in range(blocks):
+    weights = np.empty((features, WIDTH), np.float32)
+    shares = np.empty((components, WIDTH), np.float32)
+    for start in range(0, count, WIDTH):
         for k in range(components):
-            weights, f = result[block, k], 1 + w
-            constant = _fill_form(outs[block, k], lines[block], unit, form)
+            gather(outputs[k], start, outs, k * size)
+        gather(line, start, lines, 0)
+        _fill_log_shares(outs, shares)
+        for k in range(components):
+            constant, f = _fill_form(outs[k * size :], lines, unit, form), 1 + w
             for a in range(w):
                 constant -= get(form, (w + 1) * w + a) * get(form, (w + 1) * w + a)
                 pull = spread(0)
@@ -86,7 +110,10 @@ def _forward(outs: np.ndarray, lines: np.ndarray, unit: float) -> np.ndarray:
                         precision += get(form, r * w + a) * get(form, r * w + b)
                     put(weights, f, precision * (-1 if a == b else -2))
                     f += 1
-            put(weights, 0, constant)
+            put(weights, 0, constant + get(shares, k))
+            for t in range(min(WIDTH, count - start)):
+                for f in range(features):
+                    result[np.uintp(start + t), k, f] = weights[f, t]
     return result
 
 
@@ -114,17 +141,34 @@ def _fill_form_gradient(g: np.ndarray, form: np.ndarray, w: int, back: np.ndarra
 
 @kernel
 def _backward(
-    outs: np.ndarray, lines: np.ndarray, unit: float, gradients: np.ndarray
-) -> np.ndarray:
-    """Return the gradient in `outs`, given `gradients` in the result of `_forward`."""
-    w, result, most = lines.shape[1], np.empty_like(outs), math.log(unit / NARROWEST)
-    form, back = np.empty((2, (w + 4) * w, WIDTH), np.float32)
-    for block in range(len(outs)):
-        for k in range(outs.shape[1]):
-            g, out, above = gradients[block, k], result[block, k], 1 + 3 * w
-            _fill_form(outs[block, k], lines[block], unit, form)
+    outputs: np.ndarray, line: np.ndarray, unit: float, gradient: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the gradients in `outputs` and `line`, given that in the result of `_forward`."""
+    (components, size, count), w, features = outputs.shape, len(line), gradient.shape[2]
+    in_outputs, in_line = np.empty(outputs.shape, np.float32), np.empty(line.shape, np.float32)
+    outs, lines = np.empty((components * size, WIDTH), np.float32), np.empty((w, WIDTH), np.float32)
+    form = np.empty(((w + 4) * w, WIDTH), np.float32)
+    back, out = np.empty(form.shape, np.float32), np.empty((size, WIDTH), np.float32)
+    gs, moved = np.empty((components * features, WIDTH), np.float32), np.empty_like(lines)
+    shares, most = np.empty((components, WIDTH), np.float32), math.log(unit / NARROWEST)
+    for start in range(0, count, WIDTH):
+        in_constants = spread(0)
+        for k in range(components):
+            gather(outputs[k], start, outs, k * size)
+            for t in range(WIDTH):
+                for f in range(features):
+                    value = gradient[np.uintp(min(start + t, count - 1)), k, f]
+                    gs[np.uintp(k * features + f), t] = value
+            in_constants += get(gs, k * features)
+        gather(line, start, lines, 0)
+        _fill_log_shares(outs, shares)
+        for a in range(w):
+            put(moved, a, spread(0))
+        for k in range(components):
+            g, above = gs[k * features :], 1 + 3 * w
+            _fill_form(outs[k * size :], lines, unit, form)
             _fill_form_gradient(g, form, w, back)
-            put(out, 0, get(g, 0))
+            put(out, 0, get(g, 0) - exp(get(shares, k)) * in_constants)
             for r in range(w):
                 scaling = get(g, 0)
                 for a in range(w):
@@ -139,14 +183,18 @@ def _backward(
                     _rotate(back, at, get(form, c + 2 * w), 0 - get(form, c + 2 * w + 1))
                 put(out, 2 + w + a, unit * angle)
                 for b in range(2):
-                    put(out, 1 + a + b, unit * get(form, c + 3 * w) * get(back, c + b))
+                    in_centre = get(form, c + 3 * w) * get(back, c + b)
+                    put(out, 1 + a + b, unit * in_centre)
+                    add(moved, a + b, in_centre)
             for r in range(w):
-                log_diagonal = _clamped(get(outs[block, k], 1 + 2 * w + r), most)
+                log_diagonal = _clamped(get(outs, k * size + 1 + 2 * w + r), most)
                 diagonal = exp(log_diagonal) * (0.5**0.5 / unit)
                 for a in range(r + 1, w):
                     put(out, above, diagonal * get(back, r * w + a))
                     above += 1
-    return result
+            scatter(out, in_outputs[k], start)
+        scatter(moved, in_line, start)
+    return in_outputs, in_line
 
 
 class Coefficients(torch.autograd.Function):
@@ -154,20 +202,10 @@ class Coefficients(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, outputs: Tensor, line: Tensor, unit: float) -> Tensor:
-        outs, lines = (in_blocks(each.detach().numpy()) for each in (outputs, line))
-        logits = outs[:, :, 0] - outs[:, :, 0].max(1, keepdims=True)
-        ctx.log_shares = logits - np.log(np.exp(logits).sum(1, keepdims=True))
-        ctx.saved = outs, lines, unit
-        weights = _forward(*ctx.saved)
-        weights[:, :, 0] += ctx.log_shares
-        by_word = np.ascontiguousarray(weights.transpose(0, 3, 1, 2))
-        return torch.from_numpy(by_word.reshape(-1, *weights.shape[1:3])[: line.shape[1]])
+        ctx.saved = as_array(outputs), as_array(line), unit
+        return torch.from_numpy(_forward(*ctx.saved))
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        outs, lines, unit = ctx.saved
-        back = _backward(outs, lines, unit, in_blocks(gradient.numpy().transpose(1, 2, 0)))
-        back[:, :, 0] -= np.exp(ctx.log_shares) * back[:, :, 0].sum(1, keepdims=True)
-        outputs = from_blocks(back, len(gradient))
-        line = outputs[:, 1 : 1 + lines.shape[1]].sum(0) / np.float32(unit)
-        return torch.from_numpy(outputs), torch.from_numpy(line), None
+        in_outputs, in_line = _backward(*ctx.saved, as_array(gradient))
+        return torch.from_numpy(in_outputs), torch.from_numpy(in_line), None

@@ -1,6 +1,7 @@
 """Rows of sixteen floats in a scratch array, for the mixture critic's kernels."""
 
 import numpy as np
+from torch import Tensor
 
 from e2ephy.kernels.jit import inlined
 from e2ephy.kernels.simd import WIDTH, Lanes, load, store
@@ -24,17 +25,30 @@ def add(array: np.ndarray, row: int, value: Lanes) -> None:
     store(array, row * WIDTH, load(array, row * WIDTH) + value)
 
 
-def in_blocks(values: np.ndarray, size: int = WIDTH) -> np.ndarray:
-    """Return float32 `values` (..., N) as (N / size, ..., size), padded with zeros."""
-    *shape, count = values.shape
-    if count % size:
-        values = np.concatenate([values, np.zeros((*shape, -count % size), np.float32)], -1)
-    return np.ascontiguousarray(
-        values.reshape(-1, values.shape[-1] // size, size).swapaxes(0, 1)
-    ).reshape(-1, *shape, size)
+@inlined
+def gather(values: np.ndarray, start: int, rows: np.ndarray, first: int) -> None:
+    """Copy `values` (R, N) from column `start` to `rows` from `first`, padded with the last."""
+    count = values.shape[1]
+    for row in range(len(values)):
+        if start + WIDTH <= count:
+            put(rows, first + row, load(values, row * count + start))
+        else:
+            for t in range(WIDTH):
+                rows[first + row, t] = values[row, min(start + t, count - 1)]
 
 
-def from_blocks(blocks: np.ndarray, count: int) -> np.ndarray:
-    """Undo `in_blocks`."""
-    flat = blocks.reshape(len(blocks), -1, blocks.shape[-1]).swapaxes(0, 1)
-    return flat.reshape(*blocks.shape[1:-1], -1)[..., :count]
+@inlined
+def scatter(rows: np.ndarray, values: np.ndarray, start: int) -> None:
+    """Copy `rows` to `values` (R, N) from column `start`, as far as they fit."""
+    count = values.shape[1]
+    for row in range(len(values)):
+        if start + WIDTH <= count:
+            store(values, row * count + start, get(rows, row))
+        else:
+            for t in range(count - start):
+                values[row, start + t] = rows[row, t]
+
+
+def as_array(values: Tensor) -> np.ndarray:
+    """Return `values` as the kernels need them: on the CPU, and in C order."""
+    return np.ascontiguousarray(values.numpy(force=True))

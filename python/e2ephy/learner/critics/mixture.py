@@ -12,14 +12,21 @@ from e2ephy.learner.critics import sums
 from e2ephy.learner.critics.base import Critic, RateSums
 from e2ephy.learner.critics.coefficients import LOG_LIMIT, NARROWEST, Coefficients
 from e2ephy.learner.critics.components import Components, quadratic_features
+from e2ephy.learner.critics.lanes import as_array
 from e2ephy.learner.critics.outputs import OutputNetwork, output_sizes
 from e2ephy.learner.exponentials import log_sum_exp
+from e2ephy.learner.pairs import few_distinct
 from e2ephy.learner.settings import Objective
 from e2ephy.model.labels import bits_per_message
 
 
-def _array(values: Tensor) -> np.ndarray:
-    return values.detach().cpu().contiguous().numpy()
+def _repeated(weights: Tensor, counts: Tensor | None) -> np.ndarray:
+    """Return `weights` (M, K, F) with each word counting as that many, or once."""
+    if counts is None:
+        return as_array(weights)
+    result = as_array(weights).copy()
+    result[:, :, 0] += np.log(as_array(counts))[:, None]
+    return result
 
 
 class _WithGradient(torch.autograd.Function):
@@ -109,14 +116,23 @@ class MixtureCritic(Critic):
 
     @torch.no_grad()
     def log_mean(self, x: Tensor, y: Tensor) -> Tensor:
-        totals, _ = sums.log_sums(_array(self.weights(x)), _array(y), False, False)
+        words, counts = x, None
+        if repeats := few_distinct(x):
+            words, _, counts = repeats
+        weights = _repeated(self.weights(words), counts)
+        totals, _ = sums.log_sums(weights, as_array(y), np.zeros(0, np.intp), False)
         return torch.from_numpy(totals).to(y.device) - math.log(len(x))
 
     def infonce(self, x: Tensor, y: Tensor) -> Tensor:
-        weights = self.weights(x)
-        losses, gradient = sums.log_sums(_array(weights), _array(y), True, True)
-        value = math.log(len(x)) - float(losses.mean())
-        return _WithGradient.apply(weights, value, gradient / -len(x))
+        return self.log_posterior(x, None, np.arange(len(x)), as_array(y), math.log(len(x)))
+
+    def log_posterior(
+        self, words: Tensor, counts: Tensor | None, sent: np.ndarray, y: np.ndarray, plus: float = 0
+    ) -> Tensor:
+        """Return the mean of log P(`sent` | `y`), among `words` (M, 2n) with priors by `counts`."""
+        weights = self.weights(words)
+        losses, gradient = sums.log_sums(_repeated(weights, counts), y, sent, True)
+        return _WithGradient.apply(weights, plus - float(losses.sum()) / len(y), gradient / -len(y))
 
     def rate_sums(
         self, books: Tensor, y: Tensor, log_weights: Tensor, objective: Objective
@@ -124,8 +140,8 @@ class MixtureCritic(Critic):
         count, messages, _ = books.shape
         weights = self.weights(books.flatten(0, 1)).unflatten(0, (count, messages))
         bits = bits_per_message(messages) if objective == "gmi" else 0
-        samples = _array(y), _array(log_weights), bits
-        each = [sums.rate_sums(book, *samples) for book in _array(weights)]
+        samples = as_array(y), as_array(log_weights), bits
+        each = [sums.rate_sums(book, *samples) for book in as_array(weights)]
         moments, by_sample = (np.stack(arrays, 1) for arrays in zip(*each, strict=True))
         by_message = moments[..., 0].sum(3)
         by_message += np.array([1e-12, -1e-11])[:, None, None]  # with no sample near, no bits

@@ -102,11 +102,12 @@ def _add_moments(terms: Tile, features: np.ndarray, moments: np.ndarray, unit: i
 
 @kernel
 def log_sums(
-    weights: np.ndarray, y: np.ndarray, contrast: bool, with_gradient: bool
+    weights: np.ndarray, y: np.ndarray, sent: np.ndarray, with_gradient: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return log sum over i of exp s(x_i, y_j), shaped (J,), and its total's gradient (I, K, F).
 
-    With `contrast`, s(x_j, y_j) is taken from each, which leaves the InfoNCE loss.
+    Unless `sent` is empty, it names the i of each y_j. Its score is then taken from each result,
+    which leaves the cross-entropy.
     """
     words, components, size = weights.shape
     units = weights.reshape(-1, size)
@@ -123,8 +124,8 @@ def log_sums(
             sums[1, t] = (t < count) / sums[1, t]
         for slot in range(slots * with_gradient):
             _add_moments(_times(_tile(terms, slot), _tile(sums, 1)), features, gradient, kept[slot])
-        for t in range(count * contrast):
-            first, top, whole = (start + t) * components, np.float32(-3e38), np.float32(0)
+        for t in range(count if len(sent) else 0):
+            first, top, whole = sent[start + t] * components, np.float32(-3e38), np.float32(0)
             for k in range(components):
                 score = np.float32(0)
                 for f in range(size):
