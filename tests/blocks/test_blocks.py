@@ -324,3 +324,21 @@ def test_the_data_is_the_same_however_the_scheduler_splits_it(most):
     )
     graph.run(most)
     assert (bytes(sink.data()), messages.data()) == (data, list(np.arange(999) % 16))
+
+
+def test_the_taps_pass_on_packets_of_any_length_with_the_users_own_tags():
+    lengths, graph, sink = [3, 200_000, 3, 64, 64, 70_000], gr.top_block(), blocks.vector_sink_c()
+    starts, symbols = np.cumsum([0, *lengths[:-1]]).tolist(), noise(sum(lengths))
+    given = [
+        gr.python_to_tag((start, pmt.intern(key), pmt.from_long(value), pmt.PMT_F))
+        for start, length in zip(starts, lengths, strict=True)
+        for key, value in (("packet_len", length), ("mine", -start))
+    ]
+    feed = blocks.vector_source_c(symbols, False, 1, given)
+    graph.connect(feed, e2e.sent_tap("bpsk"), e2e.received_tap("bpsk"), sink)
+    graph.run()
+    assert np.allclose(sink.data(), symbols)
+    assert tags(sink, "packet_len") == list(zip(starts, lengths, strict=True))
+    assert tags(sink, "packet_num") == [(start, number) for number, start in enumerate(starts)]
+    assert tags(sink, "e2e_model") == [(start, e2ephy.load("bpsk").id) for start in starts]
+    assert tags(sink, "mine") == [(start, -start) for start in starts]

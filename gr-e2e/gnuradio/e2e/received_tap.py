@@ -1,5 +1,6 @@
 """The tap between a user's own receiver and a decoder."""
 
+from gnuradio.e2e._block import LARGE_BUFFER
 from gnuradio.e2e._tap import Tap
 
 from e2ephy.link.taps import ReceivedTap
@@ -37,4 +38,4 @@ class received_tap(Tap):
         self, model: ModelSource = "qam64", endpoint: str = "", keys: str = "", inline: bool = False
     ) -> None:
         tap = ReceivedTap(load(model), optional_address(endpoint, keys), self._announce, inline)
-        super().__init__(tap.end, tap.push)
+        super().__init__(tap.end, tap.push, LARGE_BUFFER)

@@ -6,6 +6,8 @@ from e2ephy.link.taps import SentTap
 from e2ephy.loading import ModelSource, load
 from e2ephy.transport.address import optional_address
 
+_BUFFER = 2**16  # symbols; three times as fast as the default 8,192, but a probe waits behind them
+
 
 class sent_tap(Tap):
     """Packets of symbols in; the same out, with the trainer's packets of probes between them.
@@ -48,4 +50,4 @@ class sent_tap(Tap):
     ) -> None:
         address = optional_address(endpoint, keys)
         tap = SentTap(load(model), address, self._announce, probe_symbols, probe_share, inline)
-        super().__init__(tap.end, tap.push)
+        super().__init__(tap.end, tap.push, _BUFFER)
