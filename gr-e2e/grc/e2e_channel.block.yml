@@ -46,6 +46,18 @@ parameters:
   default: '0.0'
   hide: ${ 'part' if am_pm_rad == 0.0 else 'none' }
   category: Amplifier
+- id: taps_before
+  label: Filter before (taps)
+  dtype: raw
+  default: ()
+  hide: ${ 'part' if taps_before == () else 'none' }
+  category: Amplifier
+- id: taps_after
+  label: Filter after (taps)
+  dtype: raw
+  default: ()
+  hide: ${ 'part' if taps_after == () else 'none' }
+  category: Amplifier
 - id: frequency_offset
   label: Offset (cycles/symbol)
   dtype: real
@@ -196,6 +208,8 @@ templates:
         saturation=${saturation},
         smoothness=${smoothness},
         am_pm_rad=${am_pm_rad},
+        taps_before=${taps_before},
+        taps_after=${taps_after},
         frequency_offset=${frequency_offset},
         phase_rad=${phase_rad},
         phase_noise_rad=${phase_noise_rad},
@@ -228,7 +242,9 @@ documentation: |-
 
   Levels are relative to the input's rms at full drive, before the amplifier: by default the
   Transmitter's, or 1 for symbols. A frequency in cycles a symbol is hertz over the symbol
-  rate. Echoes is a list such as [(1.5, 0.2j)].
+  rate. Echoes is a list such as [(1.5, 0.2j)]. The filters before and after the amplifier give
+  it memory. Each is a list of taps at the sample rate, such as [1, 0.25j, -0.1], and is scaled
+  to unit gain at the carrier.
 
   A fading profile gives paths that each fade with the Doppler shift; at a shift of 0 they stay
   as they were drawn. Spectrum is the oscillator's phase noise, such as [(1e3, -75), (1e6, -110)].

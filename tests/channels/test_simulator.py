@@ -32,6 +32,16 @@ def test_the_amplifier_is_rapps(smoothness):
     )
 
 
+def test_the_amplifiers_filters_surround_its_curve_with_unit_gain_at_the_carrier():
+    x, before, after = noise(500), np.array([2, 0.5j, -0.2]), np.array([1, -0.2j])
+    curved = channel(saturation=1.2)(np.convolve(x, before / before.sum())[:500])
+    np.testing.assert_allclose(
+        channel(saturation=1.2, taps_before="[2, 0.5i, -0.2]", taps_after=list(after))(x),
+        np.convolve(curved, after / after.sum())[:500],
+        atol=1e-4,
+    )
+
+
 def test_phase_noise_is_held_through_each_symbol():
     phases = np.angle(channel(4, phase_noise_rad=0.08)(ONES))[2:-2].reshape(-1, 4)
     assert np.ptp(phases, axis=1).max() < 1e-6
@@ -68,6 +78,8 @@ def test_the_output_does_not_depend_on_how_the_input_is_split(more):
     }
     everything |= {
         "saturation": 1,
+        "taps_before": [1, 0.25j, -0.1],
+        "taps_after": [1, -0.2],
         "esn0_db": 20,
         "echoes": [(2.2, 0.1)],
         "interferer_db": -9,
@@ -97,6 +109,7 @@ def test_a_yaml_file_is_read_as_people_save_it(tmp_path):
         ("gain_db: 1,5", "'1,5'"),
         ("a: [", "not valid YAML"),
         ("- 1", "name: value"),
+        ("taps_after: [1, -1]", "gain at the carrier"),
         ("esn0_db: .nan", "esn0_db"),
     ],
 )

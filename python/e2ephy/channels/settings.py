@@ -44,10 +44,26 @@ def _by_offset(pairs: tuple[tuple[float, float], ...]) -> tuple[tuple[float, flo
     return tuple(sorted(pairs))
 
 
+def _as_list(value: Any) -> Any:
+    return value.strip("[]() ").split(",") if isinstance(value, str) else value
+
+
+def _passing_the_carrier(taps: tuple[complex, ...]) -> tuple[complex, ...]:
+    if taps and not abs(sum(taps)) > 0.01 * sum(map(abs, taps)):
+        raise ValueError("expected taps whose sum, the gain at the carrier, is not near 0")
+    return taps
+
+
 Level = tuple[Annotated[float, Field(ge=1e-3, le=1e12)], Annotated[float, Field(ge=-300, le=30)]]
 Spectrum = Annotated[tuple[Level, ...], BeforeValidator(_as_pairs), AfterValidator(_by_offset)]
 Complex = Annotated[Any, BeforeValidator(_as_complex)]
 Echo = tuple[Annotated[float, Field(ge=0, le=64)], Complex]
+Taps = Annotated[
+    tuple[Complex, ...],
+    Field(max_length=32),
+    BeforeValidator(_as_list),
+    AfterValidator(_passing_the_carrier),
+]
 
 
 class ChannelSettings(Settings):
@@ -57,11 +73,13 @@ class ChannelSettings(Settings):
     in cycles a symbol, which is hertz over the symbol rate, unless their names say otherwise.
     """
 
+    taps_before: Taps = Field((), description="A filter at the sample rate, before the amplifier")
     saturation: float | None = Field(
         None, gt=0, description="Rapp amplifier's output limit, in rms"
     )
     smoothness: float = Field(2.0, ge=0.1, le=20, description="Rapp amplifier's p")
     am_pm_rad: float = Field(0.0, description="Amplifier's phase shift, deep in saturation")
+    taps_after: Taps = Field((), description="A filter at the sample rate, after the amplifier")
     phase_noise_rad: float = Field(0.0, ge=0, description="Rms phase, drawn afresh for each symbol")
     phase_walk_rad: float = Field(0.0, ge=0, description="Rms step of the phase in each symbol")
     phase_noise_dbc_hz: Spectrum = Field((), description="(offset in Hz, dBc/Hz) pairs")
@@ -144,3 +162,9 @@ def channel_settings(source: ChannelSource, **changes: Any) -> ChannelSettings:
             f"{', '.join(PRESETS)}"
         )
     return ChannelSettings(**values | changes)
+
+
+def amplifier_alone(settings: ChannelSettings, **changes: Any) -> ChannelSettings:
+    """Return the amplifier of `settings` with its filters, no other impairment, and `changes`."""
+    names = {"taps_before", "saturation", "smoothness", "am_pm_rad", "taps_after"}
+    return channel_settings(settings.model_dump(include=names), **changes)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from e2ephy.channels import impairments
+from e2ephy.channels.amplifier import Amplifier
 from e2ephy.channels.fading import FADING_STEP, RAYS, SelectiveFading
 from e2ephy.channels.oscillators import Oscillator, SymbolPhase
 from e2ephy.channels.profiles import PROFILES
@@ -33,6 +34,7 @@ class Simulator:
             raise E2EError(f"level is {level!r}; expected the input's rms, above 0")
         self._settings, self._sps = settings, int(sps)
         self._level = level or (1.0 if sps == 1 else TX_RMS)
+        self._amplifier = Amplifier(settings, self._level)
         seeds = np.random.SeedSequence(settings.seed).spawn(5)
         rngs = (np.random.Generator(np.random.SFC64(seed)) for seed in seeds)
         self._noise, jitter, walk, rays, oscillator = rngs
@@ -76,9 +78,7 @@ class Simulator:
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """Return what arrives. Words (N, n) keep their shape if it `keeps_time`."""
         s, level = self._settings, self._level
-        x = np.array(samples, np.complex64).ravel()
-        if s.saturation:
-            impairments.amplify(x, s.saturation * level, s.smoothness, s.am_pm_rad)
+        x = self._amplifier(np.array(samples, np.complex64).ravel(), s)
         if self._phases:
             x *= phasors(sum(phase.take(len(x)) for phase in self._phases) / (2 * np.pi))
         if self._fading:

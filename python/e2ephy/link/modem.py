@@ -82,6 +82,8 @@ class Transmitter:
         self.pdus = PduQueue()
         self.number = 0
         """The next frame's number."""
+        self.last_frame: tuple[Header, np.ndarray] | None = None
+        """The header and the payload's symbols."""
         self._sender: LdpcSender | PlainSender
         if code == "ldpc":
             self.end.run >>= 32 - RUN_BITS
@@ -109,7 +111,7 @@ class Transmitter:
         samples = frame_samples(header, payload, self._sps, stage)
         if probe:
             self.end.report_probe(probe, number, samples)
-        self._last_payload = header.format.payload
+        self._last_payload, self.last_frame = header.format.payload, (header, payload)
         return samples, taken
 
 

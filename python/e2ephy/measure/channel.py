@@ -28,6 +28,8 @@ Attenuator = Callable[[float], None]
 Answers = Sequence[np.ndarray | None]
 Stages = Sequence[Stage | None]
 _NEEDS_A_MODEM = (
+    "taps_before",
+    "taps_after",
     "delay_samples",
     "clock_ppm",
     "echoes",

@@ -10,6 +10,8 @@ from e2ephy.model.model import Model
 from e2ephy.model.power import backoff_db
 from e2ephy.studies.sweep import Method
 
+_COMPLEX = "dc", "echoes", "taps_before", "taps_after"  # settings that JSON holds as text
+
 
 @dataclass
 class Entry:
@@ -130,8 +132,7 @@ class Comparison:
             "designs": designs,
             "method": self.method.model_dump(),
             "channel": {
-                name: str(value) if name in ("dc", "echoes") else value
-                for name, value in changed.items()
+                name: str(value) if name in _COMPLEX else value for name, value in changed.items()
             },
         }
 
