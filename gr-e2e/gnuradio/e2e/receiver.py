@@ -12,9 +12,11 @@ from gnuradio.e2e._block import LARGE_BUFFER, Buffers, blob, status_of
 from gnuradio.e2e._losses import Losses
 from gnuradio.e2e._names import LENGTH_TAG, NUMBER_TAG, PDU_PORT, REPORT_SECONDS, STATUS_PORT
 
+from e2ephy.dsp.pulse import check_sps
 from e2ephy.link.auto import load_for_link
 from e2ephy.link.delivery import Delivery
-from e2ephy.link.modem import Receiver, warm_up
+from e2ephy.link.modem import Receiver
+from e2ephy.link.warm_up import warm_up
 from e2ephy.loading import ModelSource
 from e2ephy.transport.address import optional_address
 
@@ -64,10 +66,11 @@ class receiver(FramedBlock):
         sample_rate: float | None = None,
     ) -> None:
         address = optional_address(endpoint, keys)
-        self._modem = Receiver(load_for_link(model), sps, address)
+        first, sps = load_for_link(model), check_sps(sps)
+        warm_up()
+        self._modem = Receiver(first, sps, address)
         out_sig = gr.py_io_signature(0, 2, [np.uint8, np.float32])
         super().__init__(out_sig, 2, self._modem.end)
-        warm_up()
         self._reported = -math.inf
         self._symbols: np.ndarray | None = None
         self._overflows = Losses(sample_rate)

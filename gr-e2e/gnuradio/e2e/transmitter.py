@@ -13,8 +13,9 @@ from gnuradio.e2e._losses import Losses
 from gnuradio.e2e._names import PDU_PORT, REPORT_SECONDS, STATUS_PORT
 
 from e2ephy.link.auto import load_for_link
-from e2ephy.link.modem import Transmitter, warm_up_transmitter
+from e2ephy.link.modem import Transmitter
 from e2ephy.link.pacing import check_sample_rate
+from e2ephy.link.warm_up import warm_up_transmitter
 from e2ephy.loading import ModelSource
 from e2ephy.phy.payload import Code
 from e2ephy.transport.address import optional_address

@@ -1,11 +1,13 @@
 """How every Numba kernel in the package is compiled."""
 
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from numba import config, njit
+from numba.core import event
 
 from e2ephy.folders import is_trusted, private_folder
 from e2ephy.kernels.sources import fingerprint
@@ -13,6 +15,24 @@ from e2ephy.kernels.sources import fingerprint
 # Fast maths without the flags that assume finite values: a radio can deliver NaN.
 _FAST = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _OPTIONS = {"error_model": "numpy", "fastmath": _FAST, "no_cfunc_wrapper": True}
+
+
+class _CollectorPause(event.Listener):
+    """Holds off the garbage collector while Numba compiles, which saves a tenth of that time."""
+
+    def __init__(self) -> None:
+        self._was_enabled: list[bool] = []  # compiles nest, under one lock
+
+    def on_start(self, _: Any) -> None:
+        self._was_enabled.append(gc.isenabled())
+        gc.disable()
+
+    def on_end(self, _: Any) -> None:
+        if self._was_enabled and self._was_enabled.pop():
+            gc.enable()
+
+
+event.register("numba:compile", _CollectorPause())
 
 
 def _cached(function: Callable[..., Any]) -> Any:

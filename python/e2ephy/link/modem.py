@@ -2,35 +2,28 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import get_args
 
 import numpy as np
 
 from e2ephy.dsp.pulse import check_sps
-from e2ephy.dsp.resampling import read_whole_band
 from e2ephy.errors import E2EError
-from e2ephy.link.auto import auto, is_auto, named_designs
+from e2ephy.link.auto import is_auto, named_designs
 from e2ephy.link.chunks import Stream
 from e2ephy.link.delivery import UNKNOWN, Delivery, Piece
 from e2ephy.link.ends import ReceivingEnd, SendingEnd
 from e2ephy.link.ldpc_reader import LdpcReader
 from e2ephy.link.ldpc_sender import LdpcSender, check_code_rate
 from e2ephy.link.meter import Meter
-from e2ephy.link.modes import best_qam
 from e2ephy.link.pdus import PduQueue
 from e2ephy.link.plain import PlainReader, PlainSender
-from e2ephy.model.classical import classical
-from e2ephy.model.decoder import Decoder
 from e2ephy.model.model import Model
-from e2ephy.model.stage import Stage
 from e2ephy.phy.demodulator import Demodulator
 from e2ephy.phy.frame import VERSION_1
 from e2ephy.phy.header import NUMBER_MODULUS, RUN_BITS, Header, Kind
 from e2ephy.phy.lock import Reception
-from e2ephy.phy.mcs import mcs_of
-from e2ephy.phy.modulation import known_modulations, modulation_of, qam_family
+from e2ephy.phy.modulation import known_modulations, modulation_of
 from e2ephy.phy.modulator import frame_samples
 from e2ephy.phy.payload import Code
 from e2ephy.transport.address import Address
@@ -181,30 +174,3 @@ class Receiver:
         self.end.count("frames_lost", missed)
         if header.format.version == 1 and (missed or (anew and header.number)):
             self._plain.interrupt(delivery)
-
-
-@cache
-def warm_up_transmitter(code: Code = "convolutional") -> np.ndarray:
-    """Compile or load a code's kernels now, and not while a radio runs dry. Return some frames."""
-    sender = Transmitter(auto() if code == "ldpc" else classical("qam4"), 2, code)
-    if code == "ldpc":
-        best_qam(0.0)  # fills the tables
-        mcs_of(qam_family()[2, 1], 840, 0.75).pack(Header(0, 0, 0, Kind.IDLE), b"")
-    stage = replace(Stage.backoff(0, 2), pulses=np.ones((2, 3)))
-    stage(np.zeros(1))
-    return np.concatenate([sender.next_frame(np.zeros(1, np.uint8))[0] for _ in range(3)])
-
-
-@cache
-def warm_up() -> None:
-    """Do the same for both halves of the modem, and every code."""
-    for code in get_args(Code):
-        Receiver(classical("qam4"), 2).push(warm_up_transmitter(code), soft=True)
-    echoed = warm_up_transmitter("ldpc") + np.roll(warm_up_transmitter("ldpc"), 40) / 2
-    Receiver(auto(), 2).push(echoed)
-    read_whole_band(echoed[:8], 0.0, 1.0, 8)
-    if mixture := classical("qam4").mixture:
-        mixture.weights_at(1.0)
-    mcs_of(qam_family()[2, 1], 840, 0.75).unpack(Header(0, 0, 0, Kind.IDLE), np.ones((2, 1680)))
-    # A learned model may need kernels that QAM does not: the grid, and pooling over components.
-    Decoder(np.zeros((64, 2, 6), np.float32), np.ones(3, np.float32)).decide(np.zeros((1, 1)))
