@@ -47,9 +47,17 @@ def test_a_file_arrives_whole_through_dropouts_and_then_the_flowgraph_ends(addre
 
 def test_a_link_with_a_collector_of_its_own_leaves_its_most_robust_mode():
     link = Link(e2e.collector(), blocks.vector_source_b(list(range(256)), True), (1, 0))
+    first = {}
+
+    def settled():
+        """Bytes that waited for a retransmission come at once, and lift the recent goodput."""
+        status = link.receiver.status()
+        trouble = status["frames_bad"] + status["frames_lost"] + status["retransmissions"]
+        calm = status["symbols"] - first.setdefault(trouble, status["symbols"])
+        return calm > 600_000 and status["goodput"] > 5 and status
+
     with running(link):
-        wait_for(lambda: (link.figure("goodput") or 0) > 5)
-    assert 0.75 < link.figure("gmi_share") < 1
+        assert 0.75 < wait_for(settled)["gmi_share"] < 1
 
 
 def test_pdus_arrive_once_and_in_order_through_dropouts(address):
@@ -93,8 +101,9 @@ def test_gaps_are_tagged_while_the_collector_is_away_and_end_when_it_returns():
         link = Link(address, blocks.vector_source_b(list(data), True))
         link.start()
         wait_for(lambda: link.figure("retransmissions"))
+        gaps_before = link.gaps()
     try:
-        assert not link.gaps()
+        assert not gaps_before
         wait_for(lambda: link.figure("gaps") > 1)
         with collector_thread(str(address)):
             resent = link.figure("retransmissions")

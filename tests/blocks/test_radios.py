@@ -67,18 +67,19 @@ def test_two_usrps_carry_a_file_and_take_a_typed_gain(programs, usrp, address, t
 
 def test_the_usrp_panel_shows_the_link_and_the_radios_losses(programs, usrp, address):
     with started(programs["usrp_loopback"], f"--endpoint={address}", "--tx-gain=5") as link:
+        # The stand-in keeps no exact time, so only its own reports are to count.
+        link.tx._underruns._pacing = link.rx._overflows._pacing = None
         assert link.usrp_sink.gain == 5
         link._tx_gain_db_win.d_widget.counter.setValue(40)
         link._rx_gain_db_win.d_widget.counter.setValue(30)
         assert (link.usrp_sink.gain, link.usrp_source.gain) == (40, 30)
-        # The stand-in keeps no exact time, so only its own reports are to count.
-        link.tx._underruns._pacing = link.rx._overflows._pacing = None
         for event in ("underflow", "burst_ack", "underflow_in_packet", "underflow"):
             link.usrp_sink.report(event)
         for event in ("overflow", "retune", "overflow"):
             link.usrp_source.events.put(event)
         panel = link.figures.widget
-        wait_for(lambda: application().processEvents() or "Overflows: 2" in panel.text())
+        for figure in ("Overflows: 2", "Underruns: 3", "% of a GMI"):  # each comes in its own time
+            wait_for(lambda text=figure: application().processEvents() or text in panel.text())
     assert all(word in panel.text() for word in ("Underruns: 3", "Goodput", "Retransmissions"))
     assert "Mode: qam" in panel.text() and "% of a GMI" in panel.text()
 

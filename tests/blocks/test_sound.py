@@ -53,7 +53,8 @@ def test_a_recording_that_lacks_bytes_fails(programs, folder, effect):
 
 @pytest.mark.parametrize("effect", EFFECTS.values(), ids=EFFECTS)
 def test_a_live_link_adapts_and_delivers_a_file_whole(programs, folder, monkeypatch, effect):
-    (folder / "sent.bin").write_bytes(data := random_bytes(40_000))
+    # Overdriven, the link spends up to 500,000 symbols on finding a mode, as the reports fall.
+    (folder / "sent.bin").write_bytes(data := random_bytes(120_000))
     raw = ["-t", "f32", "-r", "48000", "-c", "1", "-"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([*SOX, *raw, *raw, *effect.split()], **pipes) as sox:

@@ -93,6 +93,8 @@ def test_an_outage_holds_the_input_back_and_loses_nothing(monkeypatch):
 def test_with_the_collector_gone_it_goes_on_safely_and_tags_each_gap():
     link = WiredLink(esn0_db=20)
     link.goodput(5 * 10**5)
+    while link.sender.has_data:  # or a frame that has just failed would leave a gap of its own
+        link.frame(NO_BYTES)
     link.deliver = lambda state: []
     for _ in range(10):
         link.sender.end.status()

@@ -1,4 +1,8 @@
-"""A real collector, real sockets and the trainer, with the modem on a thread."""
+"""The trainer and its link: a real collector and sockets, with the modem on a thread.
+
+What a trainer learns or decides depends on the noise that its probes meet, and so on when they are
+sent. Those tests use a link that has no clock.
+"""
 
 import itertools
 import logging
@@ -8,6 +12,7 @@ import numpy as np
 import pytest
 import zmq
 from helpers import PlainLink, channel, collector_thread, noise, turned, wait_for
+from lab import SeededLink
 
 import e2ephy
 from e2ephy.learner.checkpoint import read_checkpoint
@@ -63,10 +68,11 @@ def test_the_model_reaches_both_ends_whatever_starts_or_restarts_when(order):
             wait_for(lambda: plain.sender.end.model.id == model.id)
             good = plain.receiver.end.figures["frames_good"]
             wait_for(lambda good=good: plain.receiver.end.figures["frames_good"] > good + 5)
-            assert link.current_model().id == model.id
             # The collector holds the model again once it has passed it on to a new client.
             with LinkClient(address, "observer", 60) as fresh:
+                wait_for(lambda: (end := fresh.state.transmitter) and end.model == model.id)
                 assert fresh.current_model().id == model.id
+            assert link.current_model().id == model.id
 
 
 def test_a_model_that_an_end_cannot_use_is_refused_with_the_reason(address):
@@ -120,12 +126,12 @@ def test_only_noise_is_reported_as_no_frames(address):
             link.current_model()
 
 
-def test_a_clean_link_has_nothing_to_learn_until_design_noise_is_added(address):
-    with PlainLink(address, "qam64", esn0_db=40), LinkClient(address, "trainer", 60) as link:
-        outcome = LiveTrainer(link, {}, QUICK).improve()
-        assert not outcome.adopted
-        assert "nothing to learn" in outcome.reason
-        outcome = LiveTrainer(link, {}, LiveSettings(budget=10_752, design_snr_db=15)).improve()
+def test_a_clean_link_has_nothing_to_learn_until_design_noise_is_added():
+    link = SeededLink("qam64", esn0_db=40)
+    outcome = LiveTrainer(link, {}, QUICK).improve()
+    assert not outcome.adopted
+    assert "nothing to learn" in outcome.reason
+    outcome = LiveTrainer(link, {}, LiveSettings(budget=10_752, design_snr_db=15)).improve()
     # It wins in the design's noise, and is published if it also costs this link no bytes.
     learned = outcome.model if outcome.adopted else outcome.withheld
     assert learned.origin["measured"]["gain_bits"] > 0.03
@@ -139,43 +145,40 @@ def test_a_size_that_the_link_cannot_take_is_refused_before_any_air_time(address
 
 
 def test_a_restarted_trainer_finishes_its_run_though_the_link_now_measures_otherwise(
-    address, tmp_path, monkeypatch
+    tmp_path, monkeypatch
 ):
     def killed(*_, **__):
         raise KeyboardInterrupt
 
     settings = LiveSettings(budget=10_752, checkpoint=tmp_path / "run")
-    with PlainLink(address, **HARSH) as plain, LinkClient(address, "trainer", 60) as link:
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr("e2ephy.learner.learner.Learner.improve", killed)
-            LiveTrainer(link, {}, settings).improve()
-        assert read_checkpoint(tmp_path / "run")[0]["objective"] == "gmi"
-        plain.channel = channel(2, esn0_db=22, phase_noise_rad=0.09)  # under 1% errors: "mi"
-        assert "GMI" in LiveTrainer(link, {}, settings).improve().reason
+    link = SeededLink("qam16", **HARSH)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("e2ephy.learner.learner.Learner.improve", killed)
+        LiveTrainer(link, {}, settings).improve()
+    assert read_checkpoint(tmp_path / "run")[0]["objective"] == "gmi"
+    link.channel = channel(2, esn0_db=22, phase_noise_rad=0.09)  # under 1% errors: "mi"
+    assert "GMI" in LiveTrainer(link, {}, settings).improve().reason
     assert not (tmp_path / "run").exists()
 
 
-def test_a_candidate_that_is_no_better_is_not_adopted(address):
+def test_a_candidate_that_is_no_better_is_not_adopted():
     qam = e2ephy.load("qam16")
     rng = np.random.default_rng(0)
-    with PlainLink(address, esn0_db=12), LinkClient(address, "trainer", 60) as link:
-        live = LiveChannel(link)
-        weaker = with_nearest_point_decoder(0.9 * qam.codebook, {})
-        assert not judge(*live.trials([weaker, qam], 0, 12), "mi").adopt
-        # This one wins on MI by its power alone, but its labels are bad.
-        shuffled = with_nearest_point_decoder(rng.permutation(qam.codebook), {})
-        verdict = judge(*live.trials([shuffled, weaker], 0, 12), "mi")
-        assert (verdict.adopt, "its bits carry less" in verdict.reason) == (False, True)
-        assert judge(*live.trials([qam, weaker], 0, 12), "mi").adopt
+    live = LiveChannel(SeededLink("qam16", esn0_db=12))
+    weaker = with_nearest_point_decoder(0.9 * qam.codebook, {})
+    assert not judge(*live.trials([weaker, qam], 0, 12), "mi").adopt
+    # This one wins on MI by its power alone, but its labels are bad.
+    shuffled = with_nearest_point_decoder(rng.permutation(qam.codebook), {})
+    verdict = judge(*live.trials([shuffled, weaker], 0, 12), "mi")
+    assert (verdict.adopt, "its bits carry less" in verdict.reason) == (False, True)
+    assert judge(*live.trials([qam, weaker], 0, 12), "mi").adopt
 
 
-def test_the_link_learns_goes_back_to_qam_when_the_channel_changes_and_learns_again(
-    address, caplog
-):
+def test_the_link_learns_goes_back_to_qam_when_the_channel_changes_and_learns_again(caplog):
     class Done(Exception):
         pass
 
-    outcomes = []
+    link, outcomes = SeededLink("qam16", **HARSH), []
 
     def report(event):
         logging.getLogger("e2ephy").info(event)
@@ -184,14 +187,10 @@ def test_the_link_learns_goes_back_to_qam_when_the_channel_changes_and_learns_ag
         outcomes.append(event)
         if len(outcomes) == 2:
             raise Done
-        plain.channel = channel(2, esn0_db=11)
+        link.channel = channel(2, esn0_db=11)
 
     caplog.set_level("INFO", "e2ephy")
-    with (
-        PlainLink(address, **HARSH) as plain,
-        LinkClient(address, "trainer", 60) as link,
-        pytest.raises(Done),
-    ):
+    with pytest.raises(Done):
         LiveTrainer(link, {}, QUICK, report).run()
     assert outcomes[0].adopted
     assert (
@@ -206,7 +205,7 @@ def test_a_live_comparison_takes_turns_adds_labelled_noise_and_resumes(address, 
         "esn0_db": [14, 16, 18],
         "endpoint": str(address),
         "store": tmp_path,
-        "errors": 200,
+        "errors": 1000,
         "max_words": 200_000,
     }
     models = [
@@ -226,6 +225,7 @@ def test_a_live_sweep_can_use_the_users_attenuator(address):
             "qam16",
             esn0_db=[10, 14],
             endpoint=str(address),
+            errors=3000,  # a standard error of 2%
             attenuator=lambda db: plain.channel.change(esn0_db=db),
         ).to_json()["points"]
     assert [point["bler"] for point in points] == pytest.approx([0.222, 0.0372], rel=0.15)

@@ -26,6 +26,7 @@ def test_ends_are_matched_by_the_run_that_the_receiver_hears(address, caplog):
         for plain in (a, b):
             stack.push(plain)
             plain._thread.start()
+        wait_for(lambda: a.receiver.end.run is not None and b.receiver.end.run is not None)
         a.sender.end.start()
         b.receiver.end.start()
         wait_for(lambda: link.state.transmitter and link.state.receiver)

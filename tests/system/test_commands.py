@@ -66,7 +66,7 @@ def test_stopping_the_demo_leaves_no_process_behind(tmp_path, blow):
         except OSError:
             return False
 
-    wait_for(lambda: not any(map(lives, parts)), 10)
+    wait_for(lambda: not any(map(lives, parts)))
 
 
 def test_a_missing_or_damaged_model_gives_one_line(tmp_path):
@@ -154,7 +154,7 @@ def test_a_full_disk_while_recording_ends_the_collector_and_keeps_the_pairs(tmp_
             link._patience = 2
             with pytest.raises(e2ephy.E2EError):
                 link.exchange([noise(5040, power=0.5)])
-        assert collector.wait() == 1
+            assert collector.wait() == 1
         assert "first 10080 pairs are kept" in collector.stderr.read()
     assert (tmp_path / "pairs.sigmf-data").stat().st_size == 10_080 * 16
 
