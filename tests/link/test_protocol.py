@@ -13,6 +13,7 @@ from e2ephy.model import file
 from e2ephy.transport import messages
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import ModelFile, Probe, ReceiverStatus, Samples, TransmitterStatus
+from e2ephy.transport.sockets import HEARTBEAT_SECONDS
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
 ids = st.integers(0, 2**32 - 1)
@@ -137,6 +138,21 @@ def test_probes_keep_to_their_share_and_their_power():
     for symbols, cause in (([4.2] + [0] * 63, "cap"), ([2] * 64, "power"), ([np.nan] * 64, "NaN")):
         with pytest.raises(e2ephy.E2EError, match=cause):
             end.handle(Probe(kind="probe", ticket=0, body=messages.symbol_bytes(np.array(symbols))))
+
+
+@pytest.mark.parametrize(
+    ("is_connected", "taken", "seconds"), [(False, False, 2), (True, True, 2), (True, False, 15)]
+)
+def test_a_collector_that_stalls_is_waited_for_longer_than_one_that_is_gone(
+    is_connected, taken, seconds
+):
+    end, beats = SendingEnd(OLD, Address.parse("127.0.0.1:9"), "bits", 64, 0.25), 0  # never started
+    end.handle(messages.LinkState(taken=taken))
+    end.handle(messages.LinkState())
+    end._peer.is_connected = is_connected
+    while end.has_collector:
+        beats += bool(end.status())
+    assert beats * HEARTBEAT_SECONDS == pytest.approx(seconds)
 
 
 @pytest.mark.parametrize("endpoint", ["tcp://*:5750", "tcp://0.0.0.0:5750", "radio.example:5750"])

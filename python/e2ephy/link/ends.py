@@ -34,6 +34,7 @@ from e2ephy.transport.sockets import Peer
 _RECENT_MODELS = 32
 _WAITING_PROBES = 64
 _PATIENCE_BEATS = 10
+_STALL_BEATS = 75  # while a silent collector's connection stands; the input may wait as long
 _FRAME_POWER_SLACK = 2.0  # a frame is a random draw of codewords, so its own mean may pass 1
 _SILENCE = np.zeros(0, np.complex64)
 _log = logging.getLogger("e2ephy")
@@ -177,7 +178,8 @@ class SendingEnd(End):
     @property
     def has_collector(self) -> bool:
         """Whether a collector answers. Heartbeats measure that, so a stall here is no silence."""
-        return self._unanswered < _PATIENCE_BEATS
+        may_return = self._peer and self._peer.is_connected and not self._turned_away
+        return self._unanswered < (_STALL_BEATS if may_return else _PATIENCE_BEATS)
 
     def take(self, model: Model) -> None:
         """Send with `model` from the next frame on or, on an adaptive link, wherever it wins."""

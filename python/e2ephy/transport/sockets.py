@@ -5,7 +5,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import zmq
 from zmq.utils import z85
@@ -131,6 +130,8 @@ class Peer:
         self._thread: threading.Thread | None = None
         self._beat_due = 0.0
         self.dropped = 0
+        self.is_connected = False
+        """Whether the last heartbeat found a connection. A collector that stalls keeps its own."""
 
     def start(self) -> None:
         """Connect, and keep reconnecting, in the background."""
@@ -172,8 +173,7 @@ class Peer:
             while not self._stopping.is_set():
                 if time.monotonic() >= self._beat_due:
                     self._beat_due = time.monotonic() + HEARTBEAT_SECONDS
-                    with suppress(zmq.Again):
-                        socket.send_multipart(encode(self._heartbeat()), zmq.NOBLOCK)
+                    self.is_connected = _sent(socket, self._heartbeat())
                 self._flush(socket)
                 if socket.poll(10):
                     try:
@@ -188,7 +188,13 @@ class Peer:
 
     def _flush(self, socket: zmq.Socket) -> None:
         while self._outbox:
-            try:
-                socket.send_multipart(encode(self._outbox.popleft()), zmq.NOBLOCK)
-            except zmq.Again:
+            if not _sent(socket, self._outbox.popleft()):
                 self.dropped += 1
+
+
+def _sent(socket: zmq.Socket, message: Message) -> bool:
+    try:
+        socket.send_multipart(encode(message), zmq.NOBLOCK)
+    except zmq.Again:
+        return False
+    return True
