@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from helpers import LINK_END, command, gr_e2e, random_bytes
+from helpers import LINK_END, command, gr_e2e
 
 from e2ephy.host.processes import child
 
@@ -49,7 +49,6 @@ def hosts():
 
 
 def test_the_link_learns_across_four_hosts_under_curve(hosts, tmp_path):
-    (tmp_path / "data").write_bytes(random_bytes(100_003))
     endpoint, keys, wrong = "tcp://10.77.0.1:5750", tmp_path / "keys", tmp_path / "wrong"
     for folder in (keys, wrong):
         assert gr_e2e("keys", "--out", folder).returncode == 0
@@ -60,8 +59,8 @@ def test_the_link_learns_across_four_hosts_under_curve(hosts, tmp_path):
 
     with (
         child(on_host(0, "collect", keys)),
-        child([*hosts[1], *LINK_END, "transmitter", endpoint, tmp_path, keys]),
-        child([*hosts[2], *LINK_END, "receiver", endpoint, tmp_path, keys]),
+        child([*hosts[1], *LINK_END, "transmitter", endpoint, tmp_path, "--keys", keys]),
+        child([*hosts[2], *LINK_END, "receiver", endpoint, tmp_path, "--keys", keys]),
     ):
         train = on_host(3, "train --once --budget=10752 --timeout=60 --json", keys)
         assert json.loads(subprocess.check_output(train))["adopted"]
