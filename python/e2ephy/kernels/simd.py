@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, models, overload, register_model
 
 from e2ephy.kernels.jit import inlined
 
@@ -67,15 +67,8 @@ def _binary(emit: Callable[..., Any]) -> Any:
 
 
 def _arithmetic(symbol: Callable[..., Any], instruction: str) -> None:
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        return getattr(builder, instruction)(a, b, flags=["contract"])
-
-    # An `overload` would compile a function of its own for each pair of types.
-    type_callable(symbol)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
-    for scalar in (types.Number, types.Boolean):
-        lower_builtin(symbol, _LanesType, scalar)(_generator(emit))
-        lower_builtin(symbol, scalar, _LanesType)(_generator(emit))
-    lower_builtin(symbol, _LanesType, _LanesType)(_generator(emit))
+    apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None)
 
 
 for _name in ("add", "sub", "mul", "truediv"):
