@@ -13,13 +13,16 @@ from e2ephy.learner.bounds import BoundFit, log_ratios
 from e2ephy.learner.critics.mixture import MixtureCritic
 from e2ephy.learner.draws import Draws
 from e2ephy.learner.optimise import training_mode
-from e2ephy.learner.pairs import Pairs, Scaling, distinct
+from e2ephy.learner.pairs import Pairs, Scaling, distinct, few_distinct
 from e2ephy.learner.selection import polish, select
 from e2ephy.model.decoder import Decoder
 
 # Cross-entropy learns only from words near a boundary. Where hardly any are, a new network first
 # learns under extra noise, whose rms is this share of the distance between codewords.
 _CLEAN_NATS, _EXTRA_NOISE = 0.012, 0.13
+# Steps, and batches in each, for a few points in the plane, where a large batch costs little. On
+# amplifiers, phase noise and a tone they leave as few errors as 600 steps of one batch.
+_SMALL_POLISH = 240, 4
 
 
 def decoder_words(messages: int) -> int:
@@ -37,10 +40,12 @@ def fit_decoder(
 ) -> MixtureCritic:
     """Return a network for `codebook` (M, 2n), trained on `pairs`: `start`, or else a new one."""
     fit = BoundFit("infonce", draws)
+    is_small = codebook.shape[1] == 2 and few_distinct(pairs.x) is not None
 
     def trained(pairs: Pairs) -> MixtureCritic:
         network = select(pairs, fit, draws)
-        polish(network, pairs, fit, 400)
+        steps, batches = _SMALL_POLISH if is_small else (400, 1)
+        polish(network, pairs, fit, steps, batches=batches)
         return network
 
     if start is None:
@@ -49,6 +54,8 @@ def fit_decoder(
             gap = torch.cdist(codebook[:256], codebook).topk(2, largest=False).values[:, 1].median()
             level = _EXTRA_NOISE * gap / (2 * codebook.square().mean()).sqrt()
             start = trained(Pairs(pairs.x, pairs.y + level * draws.normal(*pairs.y.shape)))
+        elif is_small:
+            return start
     polish(start, pairs, fit, gently=True)
     return start
 

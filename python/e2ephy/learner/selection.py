@@ -178,10 +178,18 @@ def select(
 
 
 def polish(
-    critic: MixtureCritic, pairs: Pairs, fit: Fit, steps: int = 200, gently: bool = False
+    critic: MixtureCritic,
+    pairs: Pairs,
+    fit: Fit,
+    steps: int = 200,
+    gently: bool = False,
+    batches: int = 1,
 ) -> None:
-    """Train `critic` on all `pairs`: only briefly if they are so few that it would learn them."""
+    """Train `critic` on all `pairs`: only briefly if they are so few that it would learn them.
+
+    Each step takes as many pairs as there are in so many `batches`.
+    """
     steps = min(steps, len(pairs) // (80 if gently else 20)) if critic.nonlinear else steps // 2
     rate = (0.004 if gently else 0.01) if critic.nonlinear else 0.02
     batch = _BATCH if critic.size > _LARGE else 2 * _BATCH
-    fit.train(critic, pairs.in_order(), steps, rate / critic.width, batch)
+    fit.train(critic, pairs.in_order(), steps, rate / critic.width, batches * batch)
