@@ -78,7 +78,7 @@ def _files(report: bytes, facts: dict[str, Any], drawn: dict[str, Section]) -> d
     }
     for name, section in drawn.items():
         assert section.figure
-        files |= {name + suffix: render(section.figure, suffix) for suffix in (".png", ".pdf")}
+        files |= {f"{name}.png": section.png, f"{name}.pdf": render(section.figure, ".pdf")}
     return files
 
 

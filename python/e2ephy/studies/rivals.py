@@ -3,7 +3,7 @@
 import base64
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Rivals:
     sweep: Sweep
     by_bit: bool
     levels: list[float]
+    _tuned: dict[tuple[bytes, bool, Level], str] = field(default_factory=dict, init=False)
 
     def measure(self, given: list[Entry], baselines: list[str], retrain: bool) -> list[Entry]:
         """Return the `given` designs and the `baselines`, with their sweeps and crossings."""
@@ -78,10 +79,15 @@ class Rivals:
         esn0_db, tries = self._working_db(first), []
 
         def tune() -> str:
-            shape = scaled(codebook, constraint)
-            if name.endswith(PREDISTORTED):
-                shape = predistorted(codebook, constraint, sweep, esn0_db)
-            return base64.b64encode(tuned(sweep, esn0_db, shape, constraint).to_bytes()).decode()
+            # A retrained classical design is its own baseline too, and a simulation repeats.
+            task = codebook.tobytes(), name.endswith(PREDISTORTED), esn0_db
+            if sweep.link or task not in self._tuned:
+                shape = scaled(codebook, constraint)
+                if name.endswith(PREDISTORTED):
+                    shape = predistorted(codebook, constraint, sweep, esn0_db)
+                model = tuned(sweep, esn0_db, shape, constraint)
+                self._tuned[task] = base64.b64encode(model.to_bytes()).decode()
+            return self._tuned[task]
 
         for _ in range(1 if sweep.link else 3):
             key = ["baseline", f"{name} {first.model.id}", constraint, esn0_db]
