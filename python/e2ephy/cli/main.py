@@ -1,5 +1,7 @@
 """The `gr-e2e` command. Subcommands import their heavy parts only when they run."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -60,6 +62,9 @@ def main() -> None:
     """Run the command. Anything that the user can mend ends in one line and a non-zero status."""
     # The parts of a link share few cores, and their matrices are small.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # PyTorch and Numba load a million objects, none of them garbage, for the collector to walk.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("e2ephy")
     log.addHandler(_Stderr())
     log.setLevel(logging.INFO)
