@@ -35,14 +35,15 @@ LINK = """
 import signal, sys
 from gnuradio import analog, blocks, e2e, gr
 graph, data = gr.top_block(), analog.random_uniform_source_b(0, 256, 1)
-sender = e2e.transmitter(code="convolutional", endpoint=sys.argv[1])
+link = {"endpoint": sys.argv[1], "model": sys.argv[2]}
+sender = e2e.transmitter(**link, **({} if link["model"] == "auto" else {"code": "convolutional"}))
 air = e2e.channel(esn0_db=24, saturation=1.6, phase_noise_rad=0.05)
-graph.connect(data, sender, blocks.throttle(8, 1e6), air, e2e.receiver(endpoint=sys.argv[1]))
+graph.connect(data, sender, blocks.throttle(8, 1e6), air, e2e.receiver(**link))
 signal.signal(signal.SIGINT, lambda *_: graph.stop())
 graph.run()
 """
 IMPORTS = "import e2ephy.trainer.offline, e2ephy.recording.diagnosis, e2ephy.recording.pairs"
-BLOCK = "from gnuradio import e2e; e2e.{}()"
+BLOCK = "from gnuradio import e2e; e2e.{}({!r})"
 COLD = "import os; os.environ['NUMBA_CACHE_DIR'] = 'cold{}'; "
 MODEL = (
     "import e2ephy, numpy; e2ephy.load('qam{0}').save('m'); m = e2ephy.load('m'); "
@@ -79,9 +80,10 @@ RUNS: list[Run] = [
     "evaluate qam64 --ebn0-db 0:16 --modem",
     "evaluate qam64 --ebn0-db 5:7:0.5 --ldpc gr-fec",
     "evaluate qam64 --channel amplifier --retrain --out report",
+    "evaluate auto --esn0-db 15",
+    "evaluate auto --esn0-db 0:25:5 --sps 2",
     "study --out one --messages 16",
     "study --out four --messages 16 --seeds 4",
-    "demo",
     ("`load`, `save`, `encode`, `decode`, `llr`: 100 words", MODEL.format(64, 100)),
     ("The same: 10 million words", MODEL.format(64, 10**7)),
     ("The same: a million words of 4,096 messages", MODEL.format(4096, 10**6)),
@@ -92,24 +94,37 @@ RUNS: list[Run] = [
     ("`learn`: 64 messages, for the first time", COLD.format(0) + LEARN.format(64, 16_384)),
     ("`estimate_mi`: 10,000 pairs", ESTIMATE.format("small")),
     ("`estimate_mi`: a million pairs", ESTIMATE.format("large")),
-    ("Making a transmitter", BLOCK.format("transmitter")),
-    ("Making a transmitter for the first time", COLD.format(1) + BLOCK.format("transmitter")),
-    ("Making a receiver", BLOCK.format("receiver")),
-    ("Making a receiver for the first time", COLD.format(2) + BLOCK.format("receiver")),
+    ("Making a transmitter", BLOCK.format("transmitter", "qam64")),
+    ("Making an `auto` transmitter", BLOCK.format("transmitter", "auto")),
+    (
+        "Making an `auto` transmitter for the first time",
+        COLD.format(1) + BLOCK.format("transmitter", "auto"),
+    ),
+    ("Making a receiver", BLOCK.format("receiver", "qam64")),
+    ("Making an `auto` receiver", BLOCK.format("receiver", "auto")),
+    ("Making any receiver for the first time", COLD.format(2) + BLOCK.format("receiver", "auto")),
 ]
-LIVE_RUNS = [
-    "publish qam4096",
-    "publish qam64",
-    "evaluate qam64 --live",
-    "evaluate qam64 --live --esn0-db 18:26",
-    "train --once",
-    "train --once --messages 256 --budget 430080",
-]
+LIVE_RUNS = {
+    "qam64": [
+        "publish qam4096",
+        "publish qam64",
+        "evaluate qam64 --live",
+        "evaluate qam64 --live --esn0-db 18:26",
+        "train --once",
+        "train --once --messages 256 --budget 430080",
+    ],
+    "auto": ["train --once"],
+}
+
+
+def is_wanted(label: str) -> bool:
+    """Return whether a row's label has all the words that were asked for."""
+    return all(word in label for word in sys.argv[1:])
 
 
 def show(label: str, command: list[str]) -> None:
-    """Run `command` and print its row, if its label has all the words that were asked for."""
-    if all(word in label for word in sys.argv[1:]):
+    """Run `command` and print its row, if that is wanted."""
+    if is_wanted(label):
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
@@ -125,21 +140,26 @@ def interrupt(label: str, process: subprocess.Popen[str]) -> None:
     harness.row(label, seconds, memory)
 
 
-def live() -> None:
-    """Time the collector's start, the commands that need a link, and the link's end."""
+def live(model: str, runs: list[str]) -> None:
+    """Time the collector's start, the `runs` on a link with `model`, and the link's end."""
+    labels = {run: f"`{run}`" + " on an `auto` link" * (model == "auto") for run in runs}
+    if not any(map(is_wanted, labels.values())):
+        return
     started = time.perf_counter()
-    collect = [*GR_E2E, "collect", "--json", "--endpoint", "127.0.0.1:0", "--record", "pairs"]
+    collect = [*GR_E2E, "collect", "--json", "--endpoint", "127.0.0.1:0", "--record", model]
     with child(collect, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as collector:
         endpoint = json.loads(collector.stdout.readline())["endpoint"]
         seconds, memory = time.perf_counter() - started, harness.megabytes(collector.pid)
-        harness.row("`collect --record pairs`, until it listens", f"{seconds:.2f}", memory)
-        with child([sys.executable, "-c", LINK, endpoint]) as flowgraph:
-            ready = [*GR_E2E, "publish", "qam64", "--endpoint", endpoint, "--timeout", "90"]
+        if model != "auto":
+            harness.row("`collect --record pairs`, until it listens", f"{seconds:.2f}", memory)
+        with child([sys.executable, "-c", LINK, endpoint, model]) as flowgraph:
+            ready = [*GR_E2E, "publish", model, "--endpoint", endpoint, "--timeout", "90"]
             subprocess.run(ready, check=True, capture_output=True)
-            for run in LIVE_RUNS:
-                show(f"`{run}`", [*GR_E2E, *run.split(), "--endpoint", endpoint])
-            interrupt("Ctrl-C to the collector", collector)
-            interrupt("Ctrl-C to a flowgraph whose collector has gone", flowgraph)
+            for run, label in labels.items():
+                show(label, [*GR_E2E, *run.split(), "--endpoint", endpoint])
+            if model != "auto":
+                interrupt("Ctrl-C to the collector", collector)
+                interrupt("Ctrl-C to a flowgraph whose collector has gone", flowgraph)
 
 
 if __name__ == "__main__":
@@ -153,4 +173,5 @@ if __name__ == "__main__":
                 show(f"`{run}`", [*GR_E2E, *run.split()])
             else:
                 show(run[0], [sys.executable, "-c", run[1]])
-        live()
+        for model, runs in LIVE_RUNS.items():
+            live(model, runs)
