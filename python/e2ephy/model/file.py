@@ -12,7 +12,7 @@ from e2ephy.errors import E2EError, check_version
 from e2ephy.model import stage
 
 FORMAT = "gr-e2e model"
-MAX_BYTES = 64 * 2**20
+MAX_BYTES, MAX_METADATA_BYTES = 64 * 2**20, 2**20
 TENSORS = ("codebook", "decoder.affine", "decoder.weights")
 _NAMES = {"1": TENSORS, "2": TENSORS + stage.TENSORS}  # by version; with no stage, it stays 1
 
@@ -45,6 +45,8 @@ def unpack(data: bytes) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Return the tensors and facts that `pack` was given."""
     if len(data) > MAX_BYTES:
         raise E2EError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
+    if MAX_METADATA_BYTES < int.from_bytes(data[:8], "little") < len(data):
+        raise E2EError(f"its metadata is past the limit of {MAX_METADATA_BYTES // 2**20} MiB")
     try:
         tensors = safetensors.numpy.load(data)
     except (SafetensorError, KeyError) as error:
@@ -60,5 +62,5 @@ def unpack(data: bytes) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         raise E2EError("it is damaged: its checksum does not match its weights")
     try:
         return tensors, {key: json.loads(value) for key, value in metadata.items()}
-    except json.JSONDecodeError:
+    except (ValueError, RecursionError):
         raise E2EError("it is damaged: its metadata is not JSON") from None

@@ -68,6 +68,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (E2EError, OSError) as error:
         raise E2EError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    except MemoryError:
+        raise E2EError(f"cannot read {path}: it does not fit in memory") from None
 
 
 def split_mark(choice: str | None) -> tuple[str | None, str | None]:

@@ -136,7 +136,7 @@ def _from_json(path: Path) -> list[Series]:
         _check_count(len(rails))
     except E2EError:
         raise
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise E2EError(
             f'expected JSON whose "points" are a list of [I, Q] pairs ({error})'
         ) from None

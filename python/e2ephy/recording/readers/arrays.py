@@ -2,8 +2,6 @@
 
 import math
 import tokenize
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +11,9 @@ import numpy as np
 
 from e2ephy.errors import E2EError
 from e2ephy.recording.columns import MAX_SERIES, Column, Contents, full_scale
+from e2ephy.recording.readers.archive import PACKING_FAULTS, check_unpacked
 
-DAMAGE = (ValueError, EOFError, OSError, IndexError, TypeError, zipfile.BadZipFile, zlib.error)
+DAMAGE = (*PACKING_FAULTS, ValueError, OSError, IndexError, TypeError, OverflowError, MemoryError)
 
 
 @dataclass(frozen=True)
@@ -73,12 +72,15 @@ def numpy_variables(path: Path) -> list[Variable]:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if not isinstance(loaded, np.ndarray):
             with loaded:
+                check_unpacked(sum(each.file_size for each in loaded.zip.infolist()))
                 arrays = {name: np.asarray(value) for name, value in loaded.items()}
             return [
                 Variable.of(member(name, field) if field else name, array[field or ...])
                 for name, array in arrays.items()
                 for field in array.dtype.names or [""]
             ]
+    except E2EError:
+        raise
     except (*DAMAGE, tokenize.TokenError, SyntaxError) as error:
         raise E2EError(f"it is cut short, or not a NumPy file of numbers ({error})") from None
 

@@ -67,7 +67,14 @@ def _valid() -> Iterator[None]:
         yield
     except E2EError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise E2EError(f"it is cut short, or not valid SigMF ({reason})") from None
 
