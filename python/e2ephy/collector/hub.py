@@ -124,9 +124,12 @@ class Hub:
         except E2EError as error:
             self._complain(f"refused a model: {error}")
             return
-        self._files[model] = message.body
         if message.kind == "publish":
             self._wanted = model
+        sender = self._roster.transmitter
+        needed = self._wanted, sender and sender.status.model
+        self._files = {each: file for each, file in self._files.items() if each in needed}
+        self._files[model] = message.body
 
     def _offer(self, member: Member, model: int, now: float) -> None:
         """Ask `member` to take `model` or, if its file is not here, to supply it."""

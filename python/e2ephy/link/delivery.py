@@ -43,12 +43,14 @@ class Delivery:
 
     def add(self, stream: Stream, pieces: Iterable[Piece]) -> None:
         """Append `pieces` of one of the streams."""
+        arrived = bytearray()  # a whole window may come at once, in thousands of pieces
         for data, gap in pieces:
             if stream == Stream.PDUS:
                 self.packet_gaps += bool(gap)
                 self.packets += [] if gap else [data]
             elif gap:
-                before = self.gaps.get(len(self.stream), 0)
-                self.gaps[len(self.stream)] = UNKNOWN if UNKNOWN in (before, gap) else before + gap
+                before = self.gaps.get(place := len(self.stream) + len(arrived), 0)
+                self.gaps[place] = UNKNOWN if UNKNOWN in (before, gap) else before + gap
             else:
-                self.stream += data
+                arrived += data
+        self.stream += arrived

@@ -12,7 +12,7 @@ import numpy as np
 from e2ephy.errors import E2EError
 from e2ephy.link.auto import is_auto
 from e2ephy.model.model import Model
-from e2ephy.model.power import check_power
+from e2ephy.model.power import FRAME_CAP, check_power
 from e2ephy.model.sizes import Sizes, check_size
 from e2ephy.phy.payload import Code
 from e2ephy.transport.address import Address
@@ -35,7 +35,6 @@ _RECENT_MODELS = 32
 _WAITING_PROBES = 64
 _PATIENCE_BEATS = 10
 _STALL_BEATS = 75  # while a silent collector's connection stands; the input may wait as long
-_FRAME_POWER_SLACK = 2.0  # a frame is a random draw of codewords, so its own mean may pass 1
 _SILENCE = np.zeros(0, np.complex64)
 _log = logging.getLogger("e2ephy")
 
@@ -237,7 +236,7 @@ class SendingEnd(End):
             symbols = message.symbols[:, None]
             if len(symbols) != self._probe_symbols:
                 raise E2EError(f"a probe has {len(symbols)} symbols, not {self._probe_symbols}")
-            check_power(symbols, "average", "a probe", _FRAME_POWER_SLACK)
+            check_power(symbols, "average", "a probe", FRAME_CAP)
             if stage := message.stage:
                 stage.check_fits(self._sps)
             self._probes.append(message)

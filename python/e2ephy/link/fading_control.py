@@ -6,6 +6,7 @@ SNR that it met, so that a fade counts against none of them.
 """
 
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
@@ -63,6 +64,10 @@ class FadingControl:
         modulations = best_qam(self._mean_db), *learned
         modes = [usual._replace(modulation=modulation) for modulation in modulations]
         return max(mode.goodput(self.gmi_bits(mode, self._mean_db)) for mode in modes)
+
+    def keep(self, stays: Callable[[Modulation], bool]) -> None:
+        """Forget the modulations that do not stay."""
+        self._offsets = {each: offset for each, offset in self._offsets.items() if stays(each)}
 
     def hear(
         self, choice: Choice, clues: np.ndarray, snr_db: float, gmi_bits: float, weight: float

@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2ephy.phy.frame import UNIT
+from e2ephy.phy.frame import MOST_UNITS, UNIT
 from e2ephy.phy.mcs import Mcs
-from e2ephy.phy.modulation import Qam, qam_family
+from e2ephy.phy.modulation import RAIL_BITS, Qam, qam_family
 from e2ephy.transport.messages import FrameReport
 
 MOST_BLOCKS = 24  # that the receiver keeps the soft bits of
 _FARTHEST = 255  # frames back that further parity can name
 _MOST_TRIES = 4
+LAST_START = (_MOST_TRIES - 1) * MOST_UNITS * 2 * max(RAIL_BITS)  # of any further parity
 _CODE_GAP = 0.03  # bits that the code wastes of each further one
 _WORTHWHILE = 0.5  # of what a frame needed; with less, it is sent again whole
 _MISLED_BITS = 0.3  # soft bits that claim this much more than was needed, and failed, are wrong
@@ -71,7 +72,8 @@ class Harq:
     def open(self, number: int, mcs: Mcs, bits: np.ndarray, symbols: int, gmi_bits: float) -> None:
         """Keep frame `number`'s codeword, which needs so much GMI for each of its `symbols`."""
         self._flying[number] = Block(number, mcs, bits, symbols * gmi_bits), symbols, 0
-        self._flying.pop(number - 4 * MOST_BLOCKS, None)
+        while (oldest := next(iter(self._flying))) <= number - 4 * MOST_BLOCKS:
+            del self._flying[oldest]
 
     def hear(self, reports: dict[int, FrameReport], last: int, kept: set[int]) -> None:
         """Settle the frames up to `last`, given which ones' soft bits the receiver has `kept`."""

@@ -8,7 +8,7 @@ import numpy as np
 from e2ephy.link.arq import ReceiveWindow
 from e2ephy.link.chunks import Stream, read_chunks
 from e2ephy.link.delivery import Delivery
-from e2ephy.link.harq import MOST_BLOCKS, Parity
+from e2ephy.link.harq import LAST_START, MOST_BLOCKS, Parity
 from e2ephy.phy.calibration import Calibration
 from e2ephy.phy.frame import UNIT
 from e2ephy.phy.header import CODE_RATES, NUMBER_MODULUS, Header
@@ -90,7 +90,7 @@ class LdpcReader:
     def combine(self, reception: Reception, delivery: Delivery) -> None:
         """Add a frame of further parity to the frame that failed, and decode that again."""
         header, data, parity = reception.header, None, Parity.unpacked(reception.header.model)
-        if not (qam := qam_family().get((parity.rail_bits, 0))):
+        if parity.start > LAST_START or not (qam := qam_family().get((parity.rail_bits, 0))):
             return
         calibration = self._nearest_calibration(_key(qam, header))
         llr = calibration.llr(qam, reception.payload, reception.each_n0)

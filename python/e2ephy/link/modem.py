@@ -19,6 +19,7 @@ from e2ephy.link.meter import Meter
 from e2ephy.link.pdus import PduQueue
 from e2ephy.link.plain import PlainReader, PlainSender
 from e2ephy.model.model import Model
+from e2ephy.model.power import within_frame_cap
 from e2ephy.phy.demodulator import Demodulator
 from e2ephy.phy.frame import VERSION_1
 from e2ephy.phy.header import NUMBER_MODULUS, RUN_BITS, Header, Kind
@@ -100,7 +101,7 @@ class Transmitter:
             stage = probe.stage or (own if own and own.aclr_db else None)
         else:
             header, payload, taken = self._sender.pack(number, stream)
-            stage = self._sender.stage
+            payload, stage = within_frame_cap(payload), self._sender.stage
         samples = frame_samples(header, payload, self._sps, stage)
         if probe:
             self.end.report_probe(probe, number, samples)

@@ -162,6 +162,7 @@ class RateControl:
                 self._estimates = {}
             self._measured(choice.mode, gmi_bits, weight)
             self._estimates[choice.mode].failed = not report.good
+        self._fading.keep(self._has)
         self._decide()
 
     def _follow_snr(self, mode: Mode, snr_db: float) -> bool:
@@ -189,6 +190,9 @@ class RateControl:
                 self._estimates, self._anchor_bits = {mode: estimate}, None
             self._anchor_bits = self._anchor_bits or estimate.gmi_bits
 
+    def _has(self, modulation: Modulation) -> bool:
+        return isinstance(modulation, Qam) or modulation in self.learned
+
     def _worth(self, mode: Mode) -> float:
         return mode.goodput(self._forecast(mode) - self._margin.bits)
 
@@ -199,7 +203,7 @@ class RateControl:
         self._estimates = {
             mode: each
             for mode, each in self._estimates.items()
-            if not each.failed or each.frame > since
+            if (not each.failed or each.frame > since) and self._has(mode.modulation)
         }
         measured = [mode for mode in self._estimates if isinstance(mode.modulation, Qam)]
         self._qam = qam = max(measured, key=self._worth, default=self._qam)

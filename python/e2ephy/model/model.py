@@ -21,6 +21,7 @@ from e2ephy.model.stage import Stage
 
 MAX_MESSAGES = 4096
 MAX_LENGTH = 8
+_LONGEST_NAME = 100  # a name goes into heartbeats and onto terminals
 
 
 def _is_amount(value: object) -> bool:
@@ -124,7 +125,8 @@ class Model:
     @property
     def name(self) -> str:
         """A classical design's name, or else the id in hexadecimal."""
-        return str(self.origin.get("name", f"{self.id:08x}"))
+        stated = str(self.origin.get("name", ""))[:_LONGEST_NAME]
+        return "".join(filter(str.isprintable, stated)) or f"{self.id:08x}"
 
     def encode(self, messages: ArrayLike) -> np.ndarray:
         """Map messages to their codewords: x = codebook[m].

@@ -12,6 +12,9 @@ PEAK_CAP_DB = 12.0
 PEAK_CAP = 10 ** (PEAK_CAP_DB / 10)
 """The largest |x|^2 of any symbol, whatever the constraint. The transmit scale follows from it."""
 
+FRAME_CAP = 2.0
+"""The largest mean |x|^2 of a frame, which is a random draw of codewords and so may pass 1."""
+
 _ROUNDING = 1.001
 
 
@@ -37,6 +40,16 @@ def limit(x: np.ndarray, constraint: Constraint) -> np.ndarray:
     """Return `x` (N, n) scaled down just enough to obey `constraint` and the peak cap."""
     x = x / np.sqrt(np.maximum(held_power(x, constraint), 1))
     return (x / np.sqrt(np.maximum(held_power(x, "peak") / PEAK_CAP, 1))).astype(np.complex64)
+
+
+def within_frame_cap(symbols: np.ndarray) -> np.ndarray:
+    """Return complex64 `symbols`, scaled down if their mean power is past `FRAME_CAP`.
+
+    Only a model that was made for one frame's bits gets there.
+    """
+    rails = symbols.ravel().view(np.float32)
+    excess = float(np.einsum("n,n", rails, rails)) / symbols.size / FRAME_CAP
+    return symbols * np.float32(excess**-0.5) if excess > 1 else symbols
 
 
 def check_power(x: np.ndarray, constraint: Constraint, what: str, most: float = 1.0) -> None:

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from e2ephy.errors import E2EError
 from e2ephy.model.sizes import Sizes
@@ -16,12 +16,19 @@ MAX_HEADER_BYTES = 2**16
 MAX_PROBE_SYMBOLS = 2**16
 MAX_WAVEFORM, MAX_STAGE_BYTES = 2**16, 2**16  # a probe frame at 8 samples a symbol has fewer
 MAX_RANGES, MAX_REPORTS = 64, 16
+# With these, both ends' heartbeats always fit in the header of one `LinkState`.
+MAX_HELD, MAX_FIGURES, MAX_NAME, MAX_TEXT = 64, 64, 40, 500
 STRETCH = 120  # symbols of a probe frame that share one figure for their noise
 
 Id = Annotated[int, Field(ge=0, lt=2**32)]
 Ticket = Annotated[int, Field(ge=0, lt=2**53)]
-Figures = dict[str, int | float | None]
-Noise = Annotated[list[float], Field(max_length=MAX_PROBE_SYMBOLS // STRETCH)]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Name = Annotated[str, Field(max_length=MAX_NAME)]
+Text = Annotated[str, AfterValidator(lambda text: text[:MAX_TEXT])]
+Figure = Annotated[int, Field(ge=-(2**63), lt=2**63)] | Annotated[float, Field(ge=-1e30, le=1e30)]
+Figures = Annotated[dict[Name, Figure | None], Field(max_length=MAX_FIGURES)]
+Level = Annotated[float, Field(ge=-300, le=300)]
+Noise = Annotated[list[Level], Field(max_length=MAX_PROBE_SYMBOLS // STRETCH)]
 
 
 class _Message(BaseModel):
@@ -48,18 +55,18 @@ class Feedback(BaseModel, frozen=True):
 
     run: Id
     frame: Id  # the last that was heard
-    silent_symbols: int  # since then
+    silent_symbols: Count  # since then
     held: tuple[Ranges, Ranges]  # of the bytes, and of the stream of PDUs
     reports: list[FrameReport] = Field(max_length=MAX_REPORTS)
     kept: list[Id] = Field([], max_length=64)  # frames that failed, whose soft bits it has
 
 
 class _EndStatus(_Message):
-    mode: str = ""  # the modulation and code, in words
+    mode: Text = ""  # the modulation and code, in words
     run: Id | None = None  # the transmitter's own, or the one that the receiver last heard
     refused: Id | None = None  # the last model that this end cannot use
-    reason: str = ""
-    dropped: int = 0  # messages that it could not send
+    reason: Text = ""
+    dropped: Count = 0  # messages that it could not send
     figures: Figures = Field(default_factory=dict)
 
 
@@ -70,10 +77,10 @@ class TransmitterStatus(_EndStatus):
     model: Id  # the model on the air
     first_model: Id  # the one that the user started it with
     probe_symbols: int = Field(ge=1, le=MAX_PROBE_SYMBOLS)
-    probes_waiting: int = 0
+    probes_waiting: Count = 0
     coded: bool = False
-    code: str | None = None  # of the modem's frames; None for a user's own modem
-    code_rate: float | None = None  # of a fixed LDPC code
+    code: Name | None = None  # of the modem's frames; None for a user's own modem
+    code_rate: float | None = Field(None, gt=0, le=1)  # of a fixed LDPC code
     takes: Sizes = "any"
     sps: int | None = Field(None, ge=2, le=8)  # None for a user's own modem
 
@@ -87,7 +94,7 @@ class ReceiverStatus(_EndStatus):
     """The receiving end's heartbeat."""
 
     kind: Literal["receiver"] = "receiver"
-    holds: list[Id]
+    holds: list[Id] = Field(max_length=MAX_HELD)
     hearing: bool  # whether it has read any frame's identity
     feedback: Feedback | None = None
 
