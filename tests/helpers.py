@@ -116,6 +116,15 @@ def python(code, **options):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **options)
 
 
+def capped(code, seconds, **options):
+    """Run `code`, which may import the tests' tools, in 1 GB and so many `seconds` of a core."""
+    limits = (
+        f"r.setrlimit(r.RLIMIT_DATA, (10**9,) * 2); r.setrlimit(r.RLIMIT_CPU, ({seconds},) * 2)"
+    )
+    path = f"sys.path.insert(0, {str(ROOT / 'tests')!r})"
+    return python(f"import resource as r, sys; {limits}; {path}\n{code}", **options)
+
+
 @contextmanager
 def collector_process(*options, endpoint="127.0.0.1:0", stderr=subprocess.DEVNULL):
     collect = command("collect --json --endpoint", endpoint, *options)
