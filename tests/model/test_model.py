@@ -159,8 +159,8 @@ def test_a_damaged_file_is_refused_or_has_the_same_weights(data):
 
 
 def test_a_newer_or_foreign_file_is_named_as_such():
-    newer = e2ephy.load("qam4").to_bytes().replace(b'"format_version":"1"', b'"format_version":"2"')
-    with pytest.raises(e2ephy.E2EError, match=r"format version 2.*upgrade"):
+    newer = e2ephy.load("qam4").to_bytes().replace(b'"format_version":"1"', b'"format_version":"3"')
+    with pytest.raises(e2ephy.E2EError, match=r"format version 3.*upgrade"):
         e2ephy.Model.from_bytes(newer)
     with pytest.raises(e2ephy.E2EError, match="not a gr-e2e model"):
         e2ephy.Model.from_bytes(safetensors.numpy.save({"weight": np.ones(3)}))
