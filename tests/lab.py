@@ -108,4 +108,4 @@ class AdaptiveLink(WiredLink):
         return paired(self._sent.pop(number), heard)
 
     def sleep(self, seconds):
-        self.goodput(seconds * 250_000)
+        self.goodput(seconds * 500_000 / self.sps)

@@ -12,7 +12,17 @@ from e2ephy.cli.options import COUNT, FILE, NUMBER, choice
 from e2ephy.cli.output import print_json
 from e2ephy.errors import E2EError
 
-_LIVE_ONLY = ("endpoint", "keys", "budget", "once", "watch_seconds", "checkpoint", "log", "timeout")
+_LIVE_ONLY = (
+    "aclr_db",
+    "endpoint",
+    "keys",
+    "budget",
+    "once",
+    "watch_seconds",
+    "checkpoint",
+    "log",
+    "timeout",
+)
 _FILES_ONLY = ("holdout", "start")
 
 
@@ -57,6 +67,12 @@ _FILES_ONLY = ("holdout", "start")
 )
 @click.option("--start", metavar="MODEL", help="Files: the model of the round before.")
 @options.link_options
+@click.option(
+    "--aclr-db",
+    type=NUMBER,
+    help="Live: a hard limit on leakage into the next channel. Without it, a design leaks no more "
+    "than the starting model, unless it keeps 30 dB.",
+)
 @click.option(
     "--budget",
     type=COUNT,

@@ -33,6 +33,9 @@ def train_live(
         if as_json:
             facts = {"adopted": event.adopted, "model": event.model.name, "reason": event.reason}
             facts["withheld"] = event.withheld and event.withheld.name
+            if found := event.leakage:
+                facts["aclr_db"], facts["aclr_stderr_db"] = found.aclr_db, found.stderr_db
+                facts["aclr_source"] = "measured" if found.is_measured else "predicted"
             print_json(facts | {"channel_uses": link.channel_uses})
         show(event)
         if out and event.withheld:

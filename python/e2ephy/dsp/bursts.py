@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
+from scipy.interpolate import BSpline
 
-from e2ephy.dsp.predistortion import Predistorter
+from e2ephy.dsp.predistortion import RADII, Predistorter
 
+SPLINES = 10  # of a table; more follow the noise, and fewer miss a hard knee
 _BLOCK = 64  # samples that share a sum
 
 
@@ -79,8 +81,18 @@ def _gain(x: np.ndarray, y: np.ndarray) -> complex:
     return complex(np.vdot(x, y) / np.vdot(x, x))
 
 
+def splines(places: np.ndarray, count: int) -> np.ndarray:
+    """Return (len(places), count): cubic B-splines at even steps from 0 to 1."""
+    knots = np.pad(np.linspace(0, 1, count - 2), 3, "edge")
+    return BSpline.design_matrix(places.clip(0, 1), knots, 3).toarray()
+
+
+def table_splines(predistorter: Predistorter) -> np.ndarray:
+    """Return (len(`RADII`), `SPLINES`), which lie closer together where the table is steep."""
+    sizes = np.maximum.accumulate(abs(predistorter.curve))
+    return splines((RADII + sizes / sizes[-1]) / 2, SPLINES)
+
+
 def joined(bursts: Sequence[Burst]) -> Burst:
     """Return `bursts` end to end."""
-    size = sum(len(each.sent) for each in bursts)
-    padding = 0, fft.next_fast_len(size) - size
-    return Burst(*(np.pad(np.concatenate(field), padding) for field in zip(*bursts, strict=True)))
+    return Burst(*map(np.concatenate, zip(*bursts, strict=True)))

@@ -11,7 +11,7 @@ from e2ephy.kernels.simd import WIDTH, greater_bits, load, spread, store, zip_lo
 PASSES = 6  # twice as many gain under 0.01 dB
 _AIM = 0.99  # just under the ceiling, so that a neighbour's pulse seldom lifts a peak over it again
 _HALF_SPAN = 6  # symbols
-_IN_BAND_COST = 0.1  # with less, the pulses grow side lobes that make new peaks
+_IN_BAND_COST = 0.3  # at 0.1 the pulses have side lobes that make new peaks, and can run away
 
 
 @cache

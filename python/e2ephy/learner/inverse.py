@@ -5,39 +5,20 @@ wanted output, which holds none. Each error is weighed as it would stand at the 
 by the inverse's own slope. No model of the amplifier is kept.
 """
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 from scipy import fft
-from scipy.interpolate import BSpline
 
-from e2ephy.dsp.bursts import Burst
+from e2ephy.dsp.bursts import SPLINES, Burst, joined, splines, table_splines
 from e2ephy.dsp.predistortion import RADII, Predistorter, convolve, look_up
 
-_SPLINES = 10  # of the table; more follow the noise, and fewer miss a hard knee
+PATH_TAPS = 41  # of the linear filter that the receiver's equaliser is trusted to undo
+_FREE_LAGS = np.arange(-6, 7)  # those of them that a step may trade against the inverse's own
 _STEEPEST = 20  # the table's slope at its end, over that at its start; beyond, errors run away
 _REACH = 1.1  # times the largest amplitude that was sent
-_PATH_TAPS = 17  # of the linear filter that the receiver's equaliser is trusted to undo
 _KEPT = 0.4  # of what earlier steps knew, since they were taken about another inverse
-_TABLE_SPREAD, _FILTER_SPREAD, _MEMORY_SPREAD = 0.3, 0.3, 0.05  # how far each is expected to move
-
-Term = tuple[int, int, int]  # a, b and p, as `Predistorter` has them
-
-
-def memory_terms(lags: list[int], crossed: list[int], orders: int) -> list[Term]:
-    """Return the terms of a generalised memory polynomial.
-
-    It has a linear filter that reaches as far as `lags` do. At each of `lags`, the envelope's
-    powers up to `orders` come from the same sample, and from those that are `crossed` away.
-    """
-    reach = max(map(abs, lags))
-    pairs = {(a, a + step) for a in lags for step in (0, *crossed)} - {(0, 0)}
-    linear = [(a, a, 0) for a in range(-reach, reach + 1) if a]
-    return linear + [(a, b, p) for a, b in sorted(pairs) for p in range(1, orders + 1)]
-
-
-def _splines(places: np.ndarray, count: int = _SPLINES) -> np.ndarray:
-    """Return (len(places), count): cubic B-splines at even steps from 0 to 1."""
-    knots = np.pad(np.linspace(0, 1, count - 2), 3, "edge")
-    return BSpline.design_matrix(places.clip(0, 1), knots, 3).toarray()
+_TABLE_SPREAD, _FILTER_SPREAD, _MEMORY_SPREAD = 0.3, 0.3, 0.1  # how far each is expected to move
 
 
 def _mean_response(burst: Burst, top: float) -> tuple[np.ndarray, np.ndarray]:
@@ -47,21 +28,23 @@ def _mean_response(burst: Burst, top: float) -> tuple[np.ndarray, np.ndarray]:
     """
     sizes = abs(burst.sent)
     rows = np.flatnonzero(sizes <= top)
-    columns = _splines(sizes[rows] / top, 8) * (sizes * burst.strength)[rows, None]
+    columns = splines(sizes[rows] / top, 8) * (sizes * burst.strength)[rows, None]
     along = (burst.received * np.exp(-1j * np.angle(burst.sent)))[rows]
     gram, bends = columns.T @ columns, np.diff(np.eye(8), 2, axis=0)
     weights = np.linalg.solve(gram + 1e-3 * gram.trace() * bends.T @ bends, columns.T @ along)
     sent = np.linspace(0, _REACH * sizes.max(), 1024)[1:]
-    gains = _splines(sent / top, 8) @ weights
+    gains = splines(sent / top, 8) @ weights
     slopes = np.diff(sent * abs(gains), prepend=0)
     slopes[sent > top] = slopes[sent < 0.95 * top][-1]
     steepest = slopes[sent < top / 2].argmax()
     flat = np.flatnonzero(slopes < (least := slopes[steepest] / _STEEPEST))
     end = min(flat[flat > steepest], default=len(sent))
-    return sent[:end], (np.cumsum(slopes.clip(least)) * np.exp(1j * np.angle(gains / gains[0])))[:end]
+    return sent[:end], (np.cumsum(slopes.clip(least)) * np.exp(1j * np.angle(gains / gains[0])))[
+        :end
+    ]
 
 
-def first_inverse(burst: Burst) -> Predistorter:
+def _first_inverse(burst: Burst) -> Predistorter:
     """Return the table that takes the mean received sample at each amplitude back to the sent."""
     top = float(np.sort(abs(burst.sent))[-min(100, len(burst.sent) // 50)])
     saturated = _mean_response(burst, top)[0][-1]
@@ -85,28 +68,53 @@ def narrowed(predistorter: Predistorter, level: float) -> Predistorter:
     return Predistorter(table.astype(np.complex64), lags, weights.astype(np.complex64))
 
 
-def fitted_filter(x: np.ndarray, y: np.ndarray, taps: int, weights: np.ndarray | float = 1) -> np.ndarray:
+def fitted_filter(
+    x: np.ndarray, y: np.ndarray, taps: int, weights: np.ndarray | float = 1
+) -> np.ndarray:
     """Return the short filter that best takes `x` to `y`, and is smooth where `x` has no power."""
     lags = np.arange(taps) - taps // 2
-    columns = np.stack([np.roll(x, lag) * weights for lag in lags]).astype(complex)
-    gram = columns.conj() @ columns.T
-    ridge = 3e-4 * gram[0, 0] * np.diag(lags**2)
+    columns = np.stack([np.roll(x, lag) * weights for lag in lags]).astype(np.complex64)
+    gram = (columns.conj() @ columns.T).astype(complex)
+    ridge = 1e-4 * gram[0, 0] * np.diag(abs(lags) ** 1.5)
     return np.linalg.solve(gram + ridge, columns.conj() @ y).astype(np.complex64)
 
 
 class InverseFit:
-    """Improves `predistorter` by a Gauss-Newton step for each burst that it is given.
+    """Improves `predistorter` by a Gauss-Newton step for each round of bursts that it is given.
+
+    Args:
+        table: (len(`RADII`),) complex64, to start from.
+        lags: How many samples apart, either way, a sample and an envelope may act together.
+        reach: Of the linear filter after the table, in samples each way.
 
     Attributes:
-        path: The linear filter from the wanted output to the last burst's received samples.
+        path: The linear filter from the wanted output to what was last received.
     """
 
-    def __init__(self, table: Predistorter, terms: list[Term]) -> None:
-        self._table, self._terms = table.table, terms
-        self._weights, self.path = np.zeros(len(terms), complex), np.ones(1, np.complex64)
-        spreads = [_MEMORY_SPREAD if p else _FILTER_SPREAD for *_, p in terms]
-        self._prior = np.array([_TABLE_SPREAD] * _SPLINES + spreads).repeat(2) ** -2.0
+    def __init__(self, table: np.ndarray, lags: Sequence[int], reach: int) -> None:
+        both = (sign * lag for lag in lags for sign in (-1, 1))
+        pairs = (pair for k in both for pair in ((k, k), (0, k), (k, 0)))
+        self._terms = [(a, a, 0) for a in range(-reach, reach + 1) if a]  # a, b and p
+        self._terms += [(a, b, p) for a, b in pairs for p in (1, 2)]
+        self._table, self._weights = table, np.zeros(len(self._terms), complex)
+        self.path = np.ones(1, np.complex64)
+        spreads = [
+            (_MEMORY_SPREAD if p else _FILTER_SPREAD) / abs(a or b) for a, b, p in self._terms
+        ]
+        self._prior = np.array([_TABLE_SPREAD] * SPLINES + spreads).repeat(2) ** -2.0
         self._known = np.zeros((len(self._prior),) * 2)
+
+    @classmethod
+    def of(
+        cls, bursts: Callable[[Predistorter], Sequence[Burst]], lags: Sequence[int], reach: int
+    ) -> "InverseFit":
+        """Return the fit to some waveforms, given their `bursts` for any predistorter."""
+        first = _first_inverse(joined(bursts(Predistorter.memoryless(np.ones(2)))))
+        fit = cls(first.table, lags, reach)
+        for _ in range(2):
+            fit._known *= 0  # each step is on the same samples
+            fit.improve(bursts(fit.predistorter))
+        return fit
 
     @property
     def predistorter(self) -> Predistorter:
@@ -118,44 +126,41 @@ class InverseFit:
             weights[lags.index((a, b)), p] = weight
         return Predistorter(self._table, np.array(lags), weights)
 
-    def improve(self, burst: Burst, is_fresh: bool = True) -> None:
-        """Learn from a `burst` whose `wanted` is this predistorter's. If it `is_fresh`, it is new."""
-        predistorter, c = self.predistorter, burst.wanted
-        rows = burst.strength * burst.known
-        self.path = fitted_filter(c, burst.received * burst.known, _PATH_TAPS, rows)
-        missed = burst.received - burst.strength * convolve(c, self.path)
-        taps = np.roll(np.pad(self.path, (0, len(c) - _PATH_TAPS)), -(_PATH_TAPS // 2))
-        error = fft.ifft(fft.fft(missed) * _undoing(fft.fft(taps))) * burst.known
-        curve = predistorter.curve
-        sizes = np.maximum.accumulate(abs(curve))
-        splines = _splines((RADII + sizes / sizes[-1]) / 2) * abs(self._table)[:, None]
-        columns = self._columns(burst, splines).view(np.float32)
-        columns *= rows.repeat(2)
-        gram = np.zeros((len(columns),) * 2)
-        for part in np.array_split(columns, 1 + len(c) // 4096, axis=1):  # float32 would not sum
-            part = part.astype(float)
-            gram += part @ part.T
-        errors = error.astype(np.complex64).view(np.float32)
-        noise, slope = np.mean(errors**2, dtype=float), -(columns @ errors).astype(float)
-        own = len(self._prior)
-        # The path's taps are free in each burst, so what they can explain says nothing.
-        free = gram[own:, own:] + 1e-6 * gram[own, own] * np.eye(len(gram) - own)
-        shares = np.linalg.solve(free, gram[own:, :own]).T
-        gram, slope = gram[:own, :own] - shares @ gram[own:, :own], slope[:own] - shares @ slope[own:]
-        self._known = _KEPT * is_fresh * self._known + gram / noise
-        pull = self._prior * np.concatenate([np.zeros(_SPLINES), self._weights]).view(float)
-        step = np.linalg.solve(self._known + np.diag(self._prior), slope / noise - pull).view(complex)
-        smooth = np.linalg.lstsq(splines, self._table, rcond=None)[0]
-        self._table = (splines @ (smooth + step[:_SPLINES])).astype(np.complex64)
-        self._weights += step[_SPLINES:]
+    def improve(self, bursts: Sequence[Burst]) -> None:
+        """Learn from fresh `bursts`, whose `wanted` is from this predistorter."""
+        whole = joined(bursts)
+        rows = whole.strength * whole.known
+        self.path = fitted_filter(whole.wanted, whole.received * whole.known, PATH_TAPS, rows)
+        basis = table_splines(self.predistorter) * abs(self._table)[:, None]
+        gram = sum(self._moments(burst, basis) for burst in bursts) * np.float64(1)
+        gram, own = gram * (2 * whole.known.sum() / gram[-1, -1]), len(self._prior)
+        gram += np.diag(2e-6 * gram.diagonal())  # more than the rounding of its float32 sums
+        # The path's taps are free in each round, so what they can explain says nothing.
+        free = slice(own, -1)
+        gram -= gram[:, free] @ np.linalg.solve(gram[free, free], gram[free])
+        self._known = _KEPT * self._known + gram[:own, :own]
+        pull = self._prior * np.concatenate([np.zeros(SPLINES), self._weights]).view(float)
+        step = -np.linalg.solve(self._known + np.diag(self._prior), gram[:own, -1] + pull)
+        smooth = np.linalg.lstsq(basis, self._table, rcond=None)[0]
+        self._table = (basis @ (smooth + step.view(complex)[:SPLINES])).astype(np.complex64)
+        self._weights += step.view(complex)[SPLINES:]
 
-    def _columns(self, burst: Burst, splines: np.ndarray) -> np.ndarray:
+    def _moments(self, burst: Burst, basis: np.ndarray) -> np.ndarray:
+        """Return the real Gram matrix of `_columns` and, last, the error at the output."""
+        missed = burst.received - burst.strength * convolve(burst.wanted, self.path)
+        taps = np.roll(np.pad(self.path, (0, len(missed) - PATH_TAPS)), -(PATH_TAPS // 2))
+        columns = self._columns(burst, basis)
+        columns *= burst.strength * burst.known
+        columns[-1] = fft.ifft(fft.fft(missed) * _undoing(fft.fft(taps))) * burst.known
+        return (columns.view(np.float32) @ columns.view(np.float32).T).astype(float)
+
+    def _columns(self, burst: Burst, basis: np.ndarray) -> np.ndarray:
         """Return how the real and then the imaginary part of each weight moves the output."""
         predistorter, c = self.predistorter, burst.wanted
         v, radii = look_up(c, self._table)
         terms = np.stack([np.roll(v, a) * np.roll(radii, b) ** p for a, b, p in self._terms])
         terms = fft.ifft(fft.fft(terms) * _undoing(predistorter.response(len(c))))
-        table = [look_up(c, spline.astype(np.complex64))[0] for spline in splines.T]
+        table = [look_up(c, spline.astype(np.complex64))[0] for spline in basis.T]
         # The table's slope differs along and across the ray, so undoing it takes a conjugate too.
         curve = predistorter.curve
         turns = np.unwrap(np.angle(self._table))
@@ -164,16 +169,14 @@ class InverseFit:
         across, turn = 1 / abs(self._table), np.exp(-1j * turns)
         direct = np.interp(radii, RADII, (along + across) / 2 * turn).astype(np.complex64)
         mirrored = np.interp(radii, RADII, (along - across) / 2 / turn) * np.exp(2j * np.angle(c))
-        lags = np.arange(_PATH_TAPS) - _PATH_TAPS // 2
-        columns = np.empty((_SPLINES + len(terms) + _PATH_TAPS, 2, len(c)), np.complex64)
-        mirrored = mirrored.astype(np.complex64)
-        for column, change in zip(columns, [*table, *terms], strict=False):
+        mirrored, changes = mirrored.astype(np.complex64), [*table, *terms]
+        columns = np.zeros((2 * (len(changes) + len(_FREE_LAGS)) + 1, len(c)), np.complex64)
+        for row, change in enumerate(changes):
             first, second = direct * change, mirrored * change.conj()
-            column[0], column[1] = first + second, 1j * (first - second)
-        for column, lag in zip(columns[-_PATH_TAPS:], lags, strict=True):
-            column[0] = np.roll(c, lag)
-            column[1] = 1j * column[0]
-        return columns.reshape(-1, len(c))
+            columns[2 * row], columns[2 * row + 1] = first + second, 1j * (first - second)
+        for row, lag in enumerate(_FREE_LAGS, len(changes)):
+            columns[2 * row], columns[2 * row + 1] = np.roll(c, lag), np.roll(1j * c, lag)
+        return columns
 
 
 def _undoing(response: np.ndarray) -> np.ndarray:

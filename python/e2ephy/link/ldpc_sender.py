@@ -9,7 +9,7 @@ import numpy as np
 from e2ephy.errors import E2EError
 from e2ephy.fec.ldpc import MAX_K
 from e2ephy.link.arq import SendWindow
-from e2ephy.link.auto import is_auto
+from e2ephy.link.auto import auto, is_auto
 from e2ephy.link.chunks import Stream, unwrap
 from e2ephy.link.ends import SendingEnd
 from e2ephy.link.harq import Harq
@@ -171,12 +171,13 @@ class LdpcSender:
             )
 
     def _take(self, model: Model) -> None:
-        was_staged, self._model, self._modulation = bool(self.stage), model, modulation_of(model)
-        others = [each for each in self._learned.items() if each[0].id != model.id]
-        latest = [(self._modulation, bool(model.stage)), *others][:_MOST_LEARNED]
-        self._learned = {} if is_auto(model) else dict(latest)
-        self._switch = StageSwitch(None if was_staged else self._control.goodput)
-        if was_staged or model.stage:
+        before, self._model, self._modulation = self.stage, model, modulation_of(model)
+        latest = [each for each in self._learned.items() if each[0].id != model.id]
+        if model.name != auto().name:  # with a stage, that brings no points of its own
+            latest.insert(0, (self._modulation, bool(model.stage)))
+        self._learned = {} if is_auto(model) else dict(latest[:_MOST_LEARNED])
+        self._switch = StageSwitch(None if before else self._control.goodput)
+        if (before and before.to_bytes()) != (model.stage and model.stage.to_bytes()):
             self._control = RateControl()
 
     def _hear(self, state: LinkState) -> None:

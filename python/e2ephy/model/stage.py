@@ -1,7 +1,7 @@
 """The encoder's stage at the sample rate, between the pulse and the radio."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -92,12 +92,21 @@ class Stage:
     def backoff(cls, db: float, sps: int) -> "Stage":
         """Return the stage that only lowers the level, by `db`."""
         plain = Predistorter.memoryless(np.ones(2))
-        return cls(np.array([10 ** (-db / 20)]), np.ones((sps, 1)), plain)
+        return cls(np.ones(1), np.ones((sps, 1)), plain).backed_off(db)
+
+    def backed_off(self, db: float) -> "Stage":
+        """Return this stage with `db` less drive."""
+        return replace(self, filter=self.filter * 10 ** (-db / 20))
 
     @property
     def sps(self) -> int:
         """The samples a symbol that it is for."""
         return len(self.pulses)
+
+    @property
+    def predistorts(self) -> bool:
+        """Whether its table is anything but a constant."""
+        return len(set(self.predistorter.table)) > 1
 
     @property
     def size(self) -> int:

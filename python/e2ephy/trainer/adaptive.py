@@ -14,21 +14,23 @@ from typing import Any
 import numpy as np
 
 from e2ephy.learner.estimate import estimate_mi
+from e2ephy.learner.pairs import with_noise
 from e2ephy.learner.settings import Design
 from e2ephy.learner.uncertainty import standard_error
 from e2ephy.link.modes import Mode
 from e2ephy.measure.channel import LiveChannel
 from e2ephy.measure.trial import Trial
 from e2ephy.model.model import Model
-from e2ephy.model.power import limit
+from e2ephy.model.stage import Stage
 from e2ephy.phy.modulation import ModelModulation
-from e2ephy.trainer.events import Outcome
+from e2ephy.trainer.events import TOO_LEAKY, Outcome
+from e2ephy.trainer.guard import Guard
 from e2ephy.trainer.planes import fitted_to_code
 from e2ephy.transport.client import LinkClient
 
 _SETTLE_FRAMES, _MOST_FRAMES = 20, 200  # with no better mode found; and in all
 _STALL_SECONDS = 3.0  # with no frame sent, as in burst mode with no data
-_SURVEY_SYMBOLS, _CONTEST_SYMBOLS = 15_000, 60_000
+_CONTEST_SYMBOLS = 60_000
 _STRUCTURE_BITS = 0.06  # of MI beyond white noise's; the estimate is good to about half of that
 _SPARE_BITS = 1.1  # in a label, over the MI; on the demo's channel, one more gains nothing
 _MOST_BITS = 10  # more points take minutes to learn
@@ -43,11 +45,14 @@ class Coach:
 
     Args:
         channel: The link's probes, with any design noise.
-        learn: Returns the best model of a design.
+        learn: Returns the best model of a design behind a stage, or None if it leaks too much.
     """
 
     def __init__(
-        self, link: LinkClient, channel: LiveChannel, learn: Callable[[Design], Model]
+        self,
+        link: LinkClient,
+        channel: LiveChannel,
+        learn: Callable[[Design, Stage | None], Model | None],
     ) -> None:
         self._link, self._channel, self._learn = link, channel, learn
         self._goodput: float | None = None  # of the link's mode, when the last attempt ended
@@ -69,7 +74,7 @@ class Coach:
                 break
         return until()
 
-    def _settled_goodput(self) -> float:
+    def settled_goodput(self) -> float:
         """Return what the link's own mode promises, once it has stopped finding better ones."""
         best = 0.0
         for _ in range(_MOST_FRAMES // _SETTLE_FRAMES):
@@ -79,29 +84,35 @@ class Coach:
                 break
         return best
 
-    def _survey(self) -> tuple[float, float]:
+    def _survey(self, guard: Guard, stage: Stage | None) -> tuple[float, float]:
         """Return the MI of Gaussian probes, and what it would be if their error were white."""
-        x = self._channel.rng.normal(0, 0.5**0.5, (_SURVEY_SYMBOLS, 2)).view(complex)
-        y = self._channel.exchange(x := limit(x, "average"))
+        x, y = guard.gauge.survey(stage)
+        y = with_noise(y, self._channel.esn0_db, self._channel.rng)
         explained = abs(np.vdot(x, y)) ** 2 / (np.vdot(x, x) * np.vdot(y, y)).real
         return estimate_mi(x, y).bits, -math.log2(max(1 - explained, 1e-9))
 
-    def attempt(self, choices: dict[str, Any]) -> Outcome:
+    def attempt(self, choices: dict[str, Any], guard: Guard) -> Outcome:
         """Learn a model for the link as it is now, and offer it to the link.
 
         `choices` are fields of `Design`. With a size among them, it learns even on white noise.
         """
         self._goodput, self._fruitless = None, self._fruitless + 1
-        mi_bits, white_bits = self._survey()
+        stage = self._link.current_model().stage if guard.limit_db else None
+        mi_bits, white_bits = self._survey(guard, stage)
         _log.info("Probes carry %.2f bit; if their error were white, %.2f.", mi_bits, white_bits)
-        if mi_bits < white_bits + _STRUCTURE_BITS and not choices.keys() & {"messages", "length"}:
+        is_white = mi_bits < white_bits + _STRUCTURE_BITS and not (stage and stage.predistorts)
+        if is_white and not choices.keys() & {"messages", "length"}:
             reason = (
                 "nothing to learn: the channel is white noise, which the link's shaped QAM suits"
             )
             return Outcome(self._link.current_model(), False, reason, None)
+        if not guard.limit_db:
+            self.settled_goodput()  # its mode is the starting model
+            stage = guard.stage()
         bits = math.ceil(mi_bits * choices.get("length", 1) + _SPARE_BITS)
         size = {"messages": 2 ** min(max(bits, 3), _MOST_BITS), "objective": "gmi"}
-        model = self._learn(design := Design(**size | choices))
+        if not (model := self._learn(design := Design(**size | choices), stage)):
+            return Outcome(self._link.current_model(), False, TOO_LEAKY, None)
         _log.info("Measuring the %d learned points.", design.messages)
         return self._offer(self._channel.trials([model], _CONTEST_SYMBOLS, 12)[0])
 
@@ -109,7 +120,7 @@ class Coach:
         """Publish the trial's model unless it would plainly deliver less. The link judges it."""
         model, rates = fitted_to_code(trial), trial.rates("gmi")
         promised = Mode(ModelModulation(model), 0, 0).goodput(float(rates.mean()))
-        self._goodput = before = self._settled_goodput()
+        self._goodput = before = self.settled_goodput()
         against, stderr = self._link.transmitter().mode, standard_error(rates)
         gain = {"against": against, "gain_bits": promised - before, "stderr": stderr}
         model = replace(model, origin=model.origin | {"measured": gain})
@@ -117,26 +128,30 @@ class Coach:
             self._link.publish(model)
             return Outcome(model, True, "the link will use it wherever it delivers most", None)
         rival = f"against {before:.2f} for {against}"
-        if promised + 2 * stderr + _DOUBT_BITS < before:
+        # A new stage may help the link's own modes, whatever its points do.
+        is_new = bool(model.stage and not model.stage.aclr_db)
+        if promised + 2 * stderr + _DOUBT_BITS < before and not is_new:
             reason = f"the candidate's GMI is good for only {promised:.2f} bit a symbol, {rival}"
             return Outcome(self._link.current_model(), False, reason, None, model)
         self._link.publish(model)
-        if self._wait(_MOST_FRAMES // 2, lambda: self._figure("mode_model") == model.id):
-            self._goodput = self._settled_goodput()
-        if self._figure("mode_model") != model.id:
+        if self._wait(_MOST_FRAMES // 2, lambda: self._figure("mode_model") == model.id) or is_new:
+            self._goodput = self.settled_goodput()
+        is_chosen = self._figure("mode_model") == model.id
+        if not (is_chosen or is_new) or (is_new and self._goodput <= before):
             reason = "the link holds it as one more mode, but has not found it to deliver more"
             return Outcome(model, False, reason, None)
-        self._adopted[model.id], self._fruitless = self._goodput, 0
-        reason = f"the link chose it, as good for {self._goodput:.2f} bit a symbol {rival}"
+        self._adopted[self._figure("mode_model")], self._fruitless = self._goodput, 0
+        chosen = "it" if is_chosen else "its stage, for QAM"
+        reason = f"the link chose {chosen}, as good for {self._goodput:.2f} bit a symbol {rival}"
         return Outcome(model, True, reason, None)
 
-    def watch(self, seconds: float) -> None:
-        """Return once the link has settled at a goodput that nothing was learned for.
+    def watch(self, seconds: float, alarm: Callable[[], bool] = lambda: False) -> None:
+        """Return once the link has settled at a goodput that nothing was learned for, or on `alarm`.
 
         That takes no probes. It looks every so many `seconds`, and ever less often while attempts
         bring nothing, as under fading, where probes would otherwise take their share for good.
         """
-        reference = self._settled_goodput() if self._goodput is None else self._goodput
+        reference = self.settled_goodput() if self._goodput is None else self._goodput
 
         def is_new(goodput: float) -> bool:
             known = reference, self._adopted.get(self._figure("mode_model"), math.inf)
@@ -144,7 +159,7 @@ class Coach:
 
         while True:
             time.sleep(seconds * 2 ** min(max(self._fruitless - 1, 0), _MOST_DOUBLINGS))
-            if not self._link.transmitter().is_adaptive:
+            if not self._link.transmitter().is_adaptive or alarm():
                 return
-            if is_new(self._figure("mode_goodput")) and is_new(self._settled_goodput()):
+            if is_new(self._figure("mode_goodput")) and is_new(self.settled_goodput()):
                 return

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from e2ephy.measure.leakage import Leakage
 from e2ephy.model.model import Model
 from e2ephy.trainer.referee import Standing
 
@@ -38,6 +39,7 @@ class Outcome:
     Attributes:
         reference: To watch the channel against; None if it has changed already.
         withheld: A model that does what the user asked for, but would harm the link as it is.
+        leakage: Of what is on the air now.
     """
 
     model: Model
@@ -45,9 +47,12 @@ class Outcome:
     reason: str
     reference: Standing | None
     withheld: Model | None = None
+    leakage: Leakage | None = None
 
     def __str__(self) -> str:
-        return f"{'Published' if self.adopted else 'Kept'} model {self.model.name}: {self.reason}."
+        verdict = f"{'Published' if self.adopted else 'Kept'} model {self.model.name}"
+        return f"{verdict}: {self.reason}.{f' {self.leakage}.' if self.leakage else ''}"
 
 
+TOO_LEAKY = "at any drive, the candidate would leak too much into the next channel"
 Event = Measured | Estimated | Outcome

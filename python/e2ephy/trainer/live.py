@@ -1,8 +1,11 @@
 """The trainer on a live link: learn, contest, publish, and watch for the channel to change."""
 
 import logging
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +20,11 @@ from e2ephy.model.classical import DESIGNS, classical
 from e2ephy.model.labels import has_bits
 from e2ephy.model.model import Model
 from e2ephy.model.sizes import check_size
+from e2ephy.model.stage import Stage
 from e2ephy.trainer.adaptive import Coach
 from e2ephy.trainer.drive import best_backoff, with_trained_decoder
-from e2ephy.trainer.events import Estimated, Event, Measured, Outcome
+from e2ephy.trainer.events import TOO_LEAKY, Estimated, Event, Measured, Outcome
+from e2ephy.trainer.guard import Guard, Signal, on_air
 from e2ephy.trainer.referee import Referee, Standing
 from e2ephy.transport.client import LinkClient
 from e2ephy.validation import Settings
@@ -27,12 +32,14 @@ from e2ephy.validation import Settings
 _SURVIVABLE_BLER = 1e-2  # above this, only a coded link carries anything
 _BUDGET = 43_008  # rounds of one, one, two and four frames
 _USES_A_MESSAGE = 336  # for more than 128
+_LOOKS_A_CHECK = 10  # of the watch, for each check of a stage's leakage, which takes 8 frames
 _log = logging.getLogger("e2ephy")
 
 
 class LiveSettings(Settings):
     """How the trainer treats a live link. `gr-e2e train --help` describes the fields."""
 
+    aclr_db: float | None = Field(None, ge=10, le=100)
     budget: int | None = Field(None, ge=1)
     design_snr_db: float | None = Field(None, ge=-30, le=100)
     watch_seconds: float = Field(2.0, gt=0, le=3600)
@@ -64,34 +71,68 @@ class LiveTrainer:
         self._coach = Coach(link, self._channel, self._candidate)
         self._users_model: Model | None = None  # the last on the air that was not put there here
         self._published: int | None = None
+        self._start: Signal | None = None
+        self._guard: Guard
 
     def run(self) -> None:
         """Improve the link whenever its channel changes, for ever."""
         while True:
-            if reference := self.improve().reference:
-                self._referee.watch(reference, self._settings.watch_seconds)
+            reference, looks = self.improve().reference, count(1)
+
+            def leaks(looks: Iterator[int] = looks) -> bool:
+                return not next(looks) % _LOOKS_A_CHECK and self._guard.has_slipped()
+
+            if reference:
+                self._referee.watch(reference, self._settings.watch_seconds, leaks)
             elif self._link.transmitter().is_adaptive:
-                self._coach.watch(self._settings.watch_seconds)
+                self._coach.watch(self._settings.watch_seconds, leaks)
             _log.info("The channel has changed: forgetting its old pairs and learning again.")
 
     def improve(self) -> Outcome:
         """Learn from fresh pairs, adopt the result if it wins, and return the last event.
 
-        Raises `E2EError` if the link cannot take the size, or stays away past its patience.
+        Raises `E2EError` if the link cannot take the size or keep the limit on its leakage, or
+        stays away past its patience.
         """
-        if self._link.transmitter().is_adaptive:
+        link, current = self._link, self._link.current_model()
+        if is_adaptive := link.transmitter().is_adaptive:
             check_size("bits", (self._choices.get("messages", 2),), ())
-            outcome = self._coach.attempt(self._unfinished("messages") | self._choices)
+        else:
+            self._size(current)
+        if current.id != self._published:
+            self._users_model, self._start = current, None
+        self._guard = guard = Guard(link, self._channel, self._starting, self._settings.aclr_db)
+        if guard.limit_db:
+            before = self._goodput()
+            self._publish(replace(current, stage=guard.stage()))
+        if is_adaptive:
+            outcome = self._coach.attempt(self._unfinished("messages") | self._choices, guard)
+            self._published = outcome.model.id
         else:
             outcome = self._attempt()
-        self._emit(outcome)
+        if guard.limit_db:
+            cost = (
+                f"with an ACLR of {guard.limit_db:g} dB, the link is good for "
+                f"{self._goodput():.2f} bit a symbol, and it was for {before:.2f}"
+            )
+            outcome = replace(outcome, adopted=True, reason=f"{cost} ({outcome.reason})")
+        self._emit(outcome := replace(outcome, leakage=guard.leakage()))
         return outcome
+
+    def _starting(self) -> Signal:
+        """Return what was on the air before anything was published here."""
+        self._start = self._start or on_air(self._link)
+        return self._start
+
+    def _goodput(self) -> float:
+        if self._link.transmitter().is_adaptive:
+            return self._coach.settled_goodput()
+        goodput = self._referee.survey(self._link.current_model(), 24).goodput
+        return goodput.bits if goodput else math.nan
 
     def _attempt(self) -> Outcome:
         current = self._link.current_model()
-        size = self._size(current)
-        if current.id != self._published:
-            self._users_model = current
+        size, _ = self._size(current), self._starting()
         survey = self._fall_back(self._referee.survey(current))
         incumbent, errors = survey.model, survey.trial.tally.blocks
         self._emit(Measured(survey))
@@ -104,7 +145,8 @@ class LiveTrainer:
                 f"{errors.size}{frames}; --design-snr-db can stand in for its real range's noise"
             )
             return Outcome(incumbent, False, reason, clean)
-        candidate = self._candidate(design)
+        if not (candidate := self._candidate(design, incumbent.stage)):
+            return Outcome(incumbent, False, TOO_LEAKY, survey)
         verdict, new, old = self._referee.contest(candidate, incumbent, design.objective)
         steady = not old.differs_from(survey)
         gain = {"against": incumbent.name, "gain_bits": verdict.gain_bits, "stderr": verdict.stderr}
@@ -148,20 +190,23 @@ class LiveTrainer:
         comparable = name in DESIGNS and learned.length == 1 and learned.constraint == "average"
         if comparable and not learned.is_classical:
             rivals.append(classical(name))
+        if self._guard.limit_db:
+            rivals = [replace(each, stage=learned.stage) for each in rivals]
         for rival in {each.id: each for each in rivals if each.id != learned.id}.values():
             objective: Objective = "gmi" if has_bits(rival.messages) else "mi"
             verdict, new, survey = self._referee.contest(rival, survey.model, objective)
-            if verdict.adopt:
+            if verdict.adopt and (rival is self._users_model or self._guard.backoff_db(rival) == 0):
                 _log.info("Going back to %s: %s.", rival.name, verdict.reason)
                 self._publish(rival)
                 survey = new
         return survey
 
-    def _candidate(self, design: Design) -> Model:
+    def _candidate(self, design: Design, stage: Stage | None) -> Model | None:
+        """Return the best model of `design` behind `stage`, unless it must leak too much."""
         incumbent = self._link.current_model()
         fits = incumbent.codebook.shape == (design.messages, design.length)
         model = learn(
-            self._channel.exchange,
+            partial(self._channel.exchange, stage=stage),
             budget=self._settings.budget or max(_BUDGET, _USES_A_MESSAGE * design.messages),
             start=incumbent if fits else None,
             checkpoint=self._settings.checkpoint,
@@ -169,11 +214,13 @@ class LiveTrainer:
             **design.model_dump(),
         )
         facts = {"source": "live link", "design_snr_db": self._settings.design_snr_db}
-        model = replace(model, origin=model.origin | facts)
+        model = replace(model, origin=model.origin | facts, stage=stage)
+        if (least_db := self._guard.backoff_db(model)) is None:
+            return None
         # On a pulse-shaped link, a word's distortion comes partly from its neighbours. No pair
         # shows that backing off all of them at once would lessen it.
         best, _ = best_backoff(
-            lambda db: with_trained_decoder(self._channel, model, db, design.seed),
+            lambda db: with_trained_decoder(self._channel, model, least_db + db, design.seed),
             lambda trial: trial.rates(design.objective).mean(),
             step_db=1,
         )

@@ -1,6 +1,7 @@
 """Sends as many frames as each question about a live link needs: clean, better, or changed?"""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
@@ -122,10 +123,12 @@ class Referee:
             final = adoption.judge_errors(verdict, *real)
         return final or verdict, new, old
 
-    def watch(self, reference: Standing, seconds: float) -> None:
-        """Return once the channel has changed. A model that a user publishes is left in place."""
+    def watch(
+        self, reference: Standing, seconds: float, alarm: Callable[[], bool] = lambda: False
+    ) -> None:
+        """Return once the channel has changed, or on `alarm`. A user's model is left in place."""
         streak: Goodput | None = None  # the latest glances, which all met the same fate
-        while True:
+        while not alarm():
             time.sleep(seconds)
             model = self._link.current_model()
             if model.id != reference.model.id:

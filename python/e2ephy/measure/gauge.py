@@ -1,0 +1,107 @@
+"""Waveforms through a live link, and the leakage that they show."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from e2ephy.dsp.bursts import Burst, in_step
+from e2ephy.dsp.predistortion import Predistorter
+from e2ephy.dsp.pulse import TX_RMS
+from e2ephy.measure.channel import LiveChannel
+from e2ephy.measure.emissions import LEAST_SPS
+from e2ephy.measure.leakage import Correlator, Leakage, Prediction
+from e2ephy.model.power import limit
+from e2ephy.model.stage import Stage
+from e2ephy.transport.client import LinkClient
+from e2ephy.transport.messages import Probe
+
+GAUSSIAN = limit(np.random.default_rng(0).normal(0, 0.5**0.5, (2**15, 2)).view(complex), "average")
+"""Words (K, 1) with higher peaks than any of a link's own modes has."""
+
+_GAIN_SYMBOLS = 512  # over which a fading path's gain is taken to hold
+_BATCH, _MOST_FRAMES, _PRECISE_DB, _HOPELESS_DB = 4, 96, 0.25, 2.0
+_SURVEY_SYMBOLS = 15_000
+
+Waveforms = list[tuple[np.ndarray, np.ndarray]]  # each frame's, as sent and as received
+
+
+def _gain(stage: Stage | None) -> float:
+    """Return the gain of `stage` on small signals, or 1 if that is more."""
+    return min(float(abs(stage(np.full(256, 1e-3))[128])) * 1e3, 1.0) if stage else 1.0
+
+
+class Gauge:
+    """Sees a link as it is now; make another when it may have changed.
+
+    Args:
+        stage: The one that probes go through if they are not to measure another.
+    """
+
+    def __init__(self, link: LinkClient, seed: int, stage: Stage | None = None) -> None:
+        self._link, self._stage = link, stage
+        self._channel = LiveChannel(link, seed=seed, sift=True)
+        self._surveys: dict[Stage | None, np.ndarray] = {}
+        self.sps = link.transmitter().sps or 0
+
+    def waveforms(self, words: np.ndarray, frames: int, stage: Stage | None) -> Waveforms:
+        """Send frames of random rows of `words` (K, n) through `stage`. An old end gives none."""
+        channel = self._channel
+        drawn = channel.rng.choice(words, (frames, channel.words(words.shape[1])))
+        pairs = self._link.pairs([Probe.of(each.ravel(), stage, waveform=True) for each in drawn])
+        return [(pair.waveforms[0], pair.waveforms[1]) for pair in pairs if pair.samples]
+
+    def bursts(self, waveforms: Waveforms, predistorter: Predistorter) -> list[Burst]:
+        """Return `in_step` of each frame."""
+        return [in_step(*each, predistorter, _GAIN_SYMBOLS * self.sps) for each in waveforms]
+
+    @cached_property
+    def first(self) -> Waveforms:
+        """A few frames of Gaussian symbols, if the receiver sees the neighbouring channels."""
+        waveforms = self.waveforms(GAUSSIAN, _BATCH, self._stage) if self.sps >= LEAST_SPS else []
+        return waveforms if waveforms and self.correlated(waveforms, self._stage).is_flat else []
+
+    def correlated(
+        self, waveforms: Waveforms, stage: Stage | None, onto: Correlator | None = None
+    ) -> Correlator:
+        """Add `waveforms`, which went through `stage`, `onto` a correlator or a new one."""
+        predistorter = Predistorter.memoryless(np.full(2, 3.5 * TX_RMS * _gain(stage)))
+        if stage and stage.predistorts:
+            predistorter = stage.predistorter
+        correlator = onto or Correlator(predistorter, self.sps)
+        for burst in self.bursts(waveforms, predistorter):
+            correlator.add(burst)
+        return correlator
+
+    def leakage(
+        self,
+        words: np.ndarray,
+        stage: Stage | None,
+        suffices: Callable[[Leakage], bool] = lambda _: False,
+    ) -> Leakage:
+        """Return the leakage of random rows of `words` (K, n) through `stage`.
+
+        It is measured until it is good to 0.25 dB, or `suffices`, in at most 96 frames. Where that
+        cannot be done it is predicted, as if the stage only lowered the level.
+        """
+        if not self.first:
+            # Near full drive one survey serves, and its errors are then the same for all.
+            surveyed = stage if self._stage or _gain(stage) < 0.5 else None
+            x, y = self.survey(surveyed)
+            return Prediction(x * _gain(surveyed), y)(words, _gain(stage))
+        correlator, found = None, Leakage(0, math.inf)
+        for frames in range(_BATCH, _MOST_FRAMES + 1, _BATCH):
+            correlator = self.correlated(self.waveforms(words, _BATCH, stage), stage, correlator)
+            if (found := correlator.leakage()).stderr_db < _PRECISE_DB or suffices(found):
+                break
+            if found.stderr_db > _HOPELESS_DB and frames >= _MOST_FRAMES // 4:
+                break
+        return found
+
+    def survey(self, stage: Stage | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return Gaussian words (N, 1), and what arrives of them through `stage`."""
+        x = limit(GAUSSIAN[:_SURVEY_SYMBOLS], "average")
+        if stage not in self._surveys:
+            self._surveys[stage] = self._channel.exchange(x, stage)
+        return x, self._surveys[stage]

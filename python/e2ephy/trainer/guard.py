@@ -1,0 +1,148 @@
+"""Keeps what the trainer publishes out of the neighbouring channels."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from e2ephy.dsp.pulse import transmit_filter
+from e2ephy.errors import E2EError
+from e2ephy.measure.channel import Channel
+from e2ephy.measure.emissions import LEAST_SPS, aclr_db
+from e2ephy.measure.gauge import GAUSSIAN, Gauge
+from e2ephy.measure.leakage import Leakage
+from e2ephy.model.model import Model
+from e2ephy.model.stage import Stage
+from e2ephy.phy.modulation import Qam, known_modulations
+from e2ephy.trainer.staging import Stager
+from e2ephy.transport.client import LinkClient
+
+SAFE_ACLR_DB = 30.0  # a design that keeps this may leak more than the starting model
+_STRAIGHT_DB = 42.0  # an amplifier that leaks less than this gains nothing from a predistorter
+_MOST_BACKOFF_DB = 20.0
+_log = logging.getLogger("e2ephy")
+
+Signal = tuple[np.ndarray, Stage | None]  # words (K, n) that come equally often, and their stage
+
+
+def on_air(link: LinkClient) -> Signal:
+    """Return what the link's data is sent with."""
+    sender, model = link.transmitter(), link.current_model()
+    if not (sender.is_adaptive and sender.sps):
+        return model.codebook, model.stage
+    words, qam = model.codebook, known_modulations().get(int(sender.figures.get("mode_model") or 0))
+    if isinstance(qam, Qam):
+        points, log_shares = qam.plane()
+        words = points.repeat(np.rint(2**16 * np.exp(log_shares)).astype(int))[:, None]
+    stage = model.stage if sender.figures.get("mode_staged") else None
+    if backoff_db := -(sender.figures.get("mode_drive_db") or 0):
+        stage = (stage or Stage.backoff(0, sender.sps)).backed_off(backoff_db)
+    return words, stage
+
+
+class Guard:
+    """For one attempt to improve a link.
+
+    Args:
+        channel: The link's probes, with any design noise.
+        start: Gives the starting model's signal, which sets the limit if there is no hard one.
+        limit_db: A hard limit on the ACLR. By default, any that the model in use was made for.
+    """
+
+    def __init__(
+        self,
+        link: LinkClient,
+        channel: Channel,
+        start: Callable[[], Signal],
+        limit_db: float | None = None,
+    ) -> None:
+        own = link.current_model().stage
+        own = own if own and own.aclr_db else None
+        self._link, self._channel, self._start = link, channel, start
+        self.limit_db = limit_db or (own.aclr_db if own else 0.0)
+        self.gauge = Gauge(link, channel.seed + 1, own)
+        if self.limit_db and not self.gauge.sps:
+            raise E2EError(
+                "--aclr-db cannot be checked: the link's samples are made by a modem of your own, "
+                "or by an older release"
+            )
+        if self.limit_db > (most_db := aclr_db(transmit_filter(GAUSSIAN[:, 0], 4), 4) - 1):
+            raise E2EError(
+                f"an ACLR of {self.limit_db:g} dB cannot be met: the modem's pulse allows "
+                f"{most_db:.0f} dB"
+            )
+
+    @cached_property
+    def _least_db(self) -> float:
+        if self.limit_db:
+            return self.limit_db
+        found = self.gauge.leakage(*self._start(), lambda found: found.assured_db > SAFE_ACLR_DB)
+        _log.info("The starting model: %s.", found)
+        return min(found.aclr_db, SAFE_ACLR_DB)
+
+    def _lack_db(self, found: Leakage) -> float:
+        """Return how far `found` is from the limit. Two predictions share their bias."""
+        is_relative = not self.limit_db and self._least_db < SAFE_ACLR_DB
+        return self._least_db - (
+            found.aclr_db - found.stderr_db if is_relative else found.assured_db
+        )
+
+    def _backoff_db(self, signal: Callable[[float], Signal], slope: float) -> float | None:
+        """Return the back-off at which `signal` keeps the limit, in steps that assume `slope`."""
+
+        def suffices(found: Leakage) -> bool:
+            return self._lack_db(found) <= 0 or found.decides(self._least_db)
+
+        db = 0.0
+        while (lack_db := self._lack_db(self.gauge.leakage(*signal(db), suffices))) > 0:
+            if db == _MOST_BACKOFF_DB:
+                return None
+            db = min(db + max(lack_db / slope, 0.2 + db / 10), _MOST_BACKOFF_DB)
+        return db
+
+    def backoff_db(self, model: Model) -> float | None:
+        """Return by how much `model`'s points must back off, or None if that cannot be enough."""
+        return self._backoff_db(lambda db: (model.codebook * 10 ** (-db / 20), model.stage), 1.5)
+
+    def stage(self) -> Stage | None:
+        """Return one that keeps the limit in all modes, or None where none would help.
+
+        Raises:
+            E2EError: If a hard limit cannot be met, or cannot be checked.
+        """
+        gauge, stage = self.gauge, Stage.backoff(0, self.gauge.sps or 1)
+        is_staged = bool(self.limit_db and self._link.current_model().stage)
+        if gauge.first and (
+            is_staged or gauge.correlated(gauge.first, None).leakage().aclr_db < _STRAIGHT_DB
+        ):
+            _log.info("Learning the amplifier, to keep an ACLR of %.1f dB.", self._least_db)
+            stage = Stager(gauge, self._channel).best(self._least_db)
+        elif not self.limit_db:
+            return None
+        elif not gauge.first:
+            why = "its path is not flat" if gauge.sps >= LEAST_SPS else f"sps is under {LEAST_SPS}"
+            _log.info("The link's leakage can only be predicted, since %s.", why)
+        db = self._backoff_db(lambda db: (GAUSSIAN, stage.backed_off(db)), 1.5)
+        if db is None and self.limit_db:
+            raise E2EError(
+                f"an ACLR of {self.limit_db:g} dB cannot be met, or not checked under this link's "
+                f"noise, with up to {_MOST_BACKOFF_DB:g} dB of back-off; the link is as it was"
+            )
+        return None if db is None else replace(stage.backed_off(db), aclr_db=self.limit_db)
+
+    def leakage(self) -> Leakage:
+        """Return that of what is on the air."""
+        return self.gauge.leakage(*on_air(self._link), lambda found: found.assured_db > 45)
+
+    def has_slipped(self) -> bool:
+        """Return whether a few frames show that a stage on the air no longer keeps the limit."""
+        words, stage = on_air(self._link)
+        if not (stage and self._link.current_model().stage):
+            return False
+        gauge = Gauge(self._link, self._channel.rng.integers(2**31), stage)
+        if stage.predistorts and not gauge.first:
+            return False  # the path hides it for now
+        found = gauge.leakage(words, stage, lambda _: True)
+        return found.aclr_db + 3 * found.stderr_db < self._least_db

@@ -1,0 +1,148 @@
+"""Learns a stage on a live link: the predistorter from waveforms, and its drive by MI."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from e2ephy.dsp.crest import cancelling_pulses
+from e2ephy.dsp.predistortion import convolve, look_up
+from e2ephy.dsp.pulse import TX_RMS, transmit_filter
+from e2ephy.learner.estimate import estimate_mi
+from e2ephy.learner.inverse import InverseFit, fitted_filter, level_at, narrowed
+from e2ephy.measure.channel import Channel
+from e2ephy.measure.emissions import aclr_db
+from e2ephy.measure.gauge import GAUSSIAN, Gauge
+from e2ephy.model.stage import Stage
+
+_LAGS = 1, 2, 4, 8  # in quarters of a symbol
+_ROUND_FRAMES = 4, 4, 4, 4, 6, 8
+# How steep the table may be where the peaks are cut, round by round. At the last, a Rapp amplifier
+# gives 97% of its limit.
+_EXPANSIONS = 1.8, 3, 6, 12
+_LEAKAGE_COSTS = np.geomspace(1000, 0.1, 25).tolist()  # of the pulses, the cleanest first
+_LEARNING_PAPR_DB, _USUAL_PAPR_DB, _PAPR_STEP_DB = 5.0, 3.5, 0.8
+_MOST_STEPS, _MOST_EXTRA_ROUNDS = 14, 4
+_SPARE_DB = 1.0  # over the limit, so that a few frames can show that it is kept
+_MOST_POWER = 0.98  # of full drive, so that no frame has to be turned down
+_JUDGED_SYMBOLS = 10_000
+_log = logging.getLogger("e2ephy")
+
+
+def _disc(count: int) -> np.ndarray:
+    """Return (count, 1) words that fill a disc evenly, as good points do under a limit on peaks."""
+    sizes, turns = np.random.default_rng(0).random((2, count, 1))
+    return (np.sqrt(sizes / sizes.mean()) * np.exp(2j * np.pi * turns)).astype(np.complex64)
+
+
+class Stager:
+    """Makes stages for one amplifier, which keep an ACLR whatever symbols go through them.
+
+    Args:
+        channel: The link's probes, with any design noise.
+    """
+
+    def __init__(self, gauge: Gauge, channel: Channel) -> None:
+        self._gauge, self._channel, self._sps = gauge, channel, gauge.sps
+        self._signals = [transmit_filter(x[:5000, 0], self._sps) for x in (GAUSSIAN, _disc(5000))]
+        lags = sorted({round(lag * self._sps / 4) for lag in _LAGS})
+        self._fit = InverseFit.of(lambda each: gauge.bursts(gauge.first, each), lags, lags[-1])
+        self._step, self._caution_db = 0, 0.0
+        self._left = 0.0  # the share of the power that the predistorter leaves leaking
+
+    @property
+    def _level(self) -> float:
+        """Where in the table the peaks are cut."""
+        level = level_at(self._fit.predistorter, _EXPANSIONS[self._step])
+        return level * 10 ** (-self._caution_db / 20)
+
+    def _stage(self, papr_db: float, aclr_db: float = math.inf) -> Stage:
+        """Return the one that cuts the peaks `papr_db` above the mean, or more if power requires.
+
+        Its pulses are the sharpest that leave Gaussian symbols an ACLR of `aclr_db`.
+        """
+        inverse, gaussian = narrowed(self._fit.predistorter, self._level), self._signals[0]
+        small = gaussian * np.float32(0.4 / TX_RMS)
+        # The stage as a whole stays flat, so the receiver's equaliser suits frames with or without.
+        taps = fitted_filter(inverse(small), small, 4 * self._sps + 1)
+        taps /= np.std(convolve(gaussian, taps))
+        stage = Stage(taps, cancelling_pulses(self._sps, _LEAKAGE_COSTS[0]), inverse)
+        stage = self._within_power(stage.backed_off(papr_db))
+        for cost in _LEAKAGE_COSTS[1:] if aclr_db < math.inf else ():
+            sharper = replace(stage, pulses=cancelling_pulses(self._sps, cost))
+            if self._own_leakage(sharper) + self._left > 10 ** (-aclr_db / 10):
+                break
+            stage = sharper
+        return self._within_power(stage)
+
+    def _within_power(self, stage: Stage) -> Stage:
+        while (power := max(np.var(stage(x)) for x in self._signals) / TX_RMS**2) > _MOST_POWER:
+            stage = stage.backed_off(10 * math.log10(power / _MOST_POWER) + 0.01)
+        return stage
+
+    def _papr_db(self, stage: Stage) -> float:
+        return -20 * math.log10(np.std(convolve(self._signals[0], stage.filter)))
+
+    def _own_leakage(self, stage: Stage) -> float:
+        """Return the share of the power that would leak if the amplifier were quite straight."""
+        clipped = look_up(stage.wanted(self._signals[0]), np.ones(2, np.complex64))[0]
+        return 10 ** (-aclr_db(clipped, self._sps) / 10)
+
+    def _straighten(self, least_db: float, rounds: Sequence[int]) -> None:
+        """Improve the predistorter. The probes climb its table only while they keep `least_db`."""
+        for frames in rounds:
+            predistorter = self._fit.predistorter
+            stage = self._stage(_LEARNING_PAPR_DB + (not self._step))
+            waveforms = self._gauge.waveforms(GAUSSIAN, frames, stage)
+            found = self._gauge.correlated(waveforms, stage).leakage()
+            self._fit.improve(self._gauge.bursts(waveforms, predistorter))
+            self._left = max(10 ** (-found.aclr_db / 10) - self._own_leakage(stage), 0)
+            _log.debug("With the peaks at %.2f of the table: %s.", self._level, found)
+            if found.aclr_db + found.stderr_db < least_db:
+                self._caution_db += 0.3
+            else:
+                self._step = min(self._step + 1, len(_EXPANSIONS) - 1)
+                self._caution_db /= 2
+
+    def _best_papr_db(self, aclr_db: float) -> float:
+        """Return where cutting the peaks leaves the most MI, from a parabola at the best step."""
+        words, lowest = _disc(_JUDGED_SYMBOLS), self._papr_db(self._stage(0))
+
+        @cache
+        def information(steps: int) -> float:
+            stage = self._stage(lowest + steps * _PAPR_STEP_DB, aclr_db)
+            return estimate_mi(words, self._channel.exchange(words, stage)).bits
+
+        steps = max(round((_USUAL_PAPR_DB - lowest) / _PAPR_STEP_DB), 0)
+        while (best := max(range(max(steps - 1, 0), steps + 2), key=information)) != steps:
+            steps = min(best, _MOST_STEPS)
+            if best > _MOST_STEPS:
+                break
+        if not 0 < steps < _MOST_STEPS:
+            return lowest + steps * _PAPR_STEP_DB
+        low, middle, high = map(information, range(steps - 1, steps + 2))
+        _log.debug("MI %.3f %.3f %.3f at %.2f", low, middle, high, lowest + steps * _PAPR_STEP_DB)
+        return (
+            lowest + (steps + (high - low) / (4 * middle - 2 * (low + high) + 1e-9)) * _PAPR_STEP_DB
+        )
+
+    def best(self, least_db: float) -> Stage:
+        """Return the stage that carries most information at an ACLR of `least_db`, or near it."""
+        self._straighten(least_db, _ROUND_FRAMES)
+        for _ in range(_MOST_EXTRA_ROUNDS):
+            if self._left < 10 ** (-least_db / 10) / 2:
+                break
+            self._straighten(least_db + 2, _ROUND_FRAMES[-1:])
+        aim_db = least_db + _SPARE_DB
+        papr_db = self._best_papr_db(aim_db)
+        for _ in range(2):
+            stage = self._stage(papr_db, aim_db)
+            found = self._gauge.leakage(GAUSSIAN, stage, lambda found: found.decides(least_db))
+            _log.debug("With the peaks %.1f dB over the mean: %s.", papr_db, found)
+            if found.assured_db >= least_db:
+                return stage
+            aim_db += least_db + _SPARE_DB - found.assured_db
+        return self._stage(papr_db, aim_db)
