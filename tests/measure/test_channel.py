@@ -20,7 +20,7 @@ def test_a_trial_sends_the_words_asked_for_equally_often_and_counts_their_errors
 
 def test_missed_frames_are_left_out_of_trials_and_are_nan_in_an_exchange():
     class Lossy(ModemChannel):
-        def _carry(self, frames):
+        def _carry(self, frames, stages):
             return [None, *frames[1:]]
 
     lossy = Lossy(ChannelSettings(), 2)

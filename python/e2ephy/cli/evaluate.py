@@ -12,15 +12,19 @@ from e2ephy.errors import E2EError
 
 _LEVELS = "A level, a list such as 6,8,10, or a range such as 6:12:0.5."
 _FOR_RECORDINGS = ("sent", "received", "max_bler")
-_FOR_AUTO = ("channel", "changes", "esn0_db", "symbols", "sps", "seed", "modem", "resume")
+_FOR_AUTO = "channel", "changes", "esn0_db", "symbols", "sps", "aclr_db", "seed", "modem", "resume"
+
+Table = list[list[str]]
 
 
-def _show(facts: dict[str, Any], table: list[list[str]], lines: list[str], as_json: bool) -> None:
+def _show(facts: dict[str, Any], tables: list[Table], lines: list[str], as_json: bool) -> None:
     if as_json:
         print_json(facts)
-    else:
+        return
+    for table in tables:
         print_table(table)
-        click.echo("\n".join(["", *lines]))
+        click.echo()
+    click.echo("\n".join(lines))
 
 
 @click.command()
@@ -45,7 +49,8 @@ def _show(facts: dict[str, Any], table: list[list[str]], lines: list[str], as_js
     "baselines",
     multiple=True,
     metavar="NAME",
-    help="A classical rival such as qam64 or qam64+dpd; auto for all of the model's size; or none.",
+    help="A classical rival such as qam64, qam64+dpd or qam64+cfr+dpd; auto for all of the "
+    "model's size; or none.",
 )
 @click.option(
     "--retrain", is_flag=True, help="Give the first model its best drive and a new decoder too."
@@ -81,7 +86,8 @@ def evaluate(models: tuple[str, ...], out: Path | None, as_json: bool, **given: 
     """Measure MODELS, and judge the first against the strongest rival.
 
     With no levels, or with --out or --min-gain-db, a lone model meets every classical design of
-    its size, each at its best drive level and with a trained decoder.
+    its size, each at its best drive level and with a trained decoder. All keep the same limit on
+    leakage into the neighbouring channels.
 
     With auto among them, it measures the adaptive link's goodput instead: untrained, and with each
     of the other models.
@@ -89,14 +95,14 @@ def evaluate(models: tuple[str, ...], out: Path | None, as_json: bool, **given: 
     from e2ephy.cli.evaluate_run import on_adaptive_link, on_channel
     from e2ephy.studies.comparison import on_recording
     from e2ephy.studies.result import passes
-    from e2ephy.studies.tables import point_table
+    from e2ephy.studies.tables import design_table, point_table
 
     others = [name for name in models if name.strip().lower() != "auto"]
     if len(others) < len(models):
         reason = "does not apply to auto, whose goodput is simulated at levels of --esn0-db"
         options.refuse(set(given).difference(_FOR_AUTO), reason)
         curves, lines = on_adaptive_link(others, out, given)
-        _show(curves.to_json(), curves.table(), lines, as_json)
+        _show(curves.to_json(), [curves.table()], lines, as_json)
         return 0
     options.refuse(["symbols"], "is for the model auto; others take --errors and --max-words")
     if given["sent"] or given["received"]:
@@ -109,5 +115,8 @@ def evaluate(models: tuple[str, ...], out: Path | None, as_json: bool, **given: 
         if not given["live"]:
             options.refuse(["endpoint", "keys"], "needs --live, or the channel is simulated")
         facts, lines = on_channel(models, out, given)
-    _show(facts, point_table(facts["points"] + facts.get("baseline_points", [])), lines, as_json)
+    tables = [point_table(facts["points"] + facts.get("baseline_points", []))]
+    if "designs" in facts:
+        tables.append(design_table(facts["designs"]))
+    _show(facts, tables, lines, as_json)
     return 0 if passes(facts, given["min_gain_db"], given["max_bler"]) else THRESHOLD_MISSED

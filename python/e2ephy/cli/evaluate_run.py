@@ -10,10 +10,8 @@ from typing import Any
 
 from e2ephy.atomic import prepare_output, save_keeping_old
 from e2ephy.channels.settings import channel_settings
-from e2ephy.cli.options import NUMBER
+from e2ephy.cli.options import NUMBER, chosen
 from e2ephy.errors import E2EError
-from e2ephy.loading import load
-from e2ephy.studies.baselines import suitable
 from e2ephy.studies.comparison import MAX_LEVELS, compare
 from e2ephy.studies.goodput import GoodputCurves, GoodputMethod, goodput_curves
 from e2ephy.studies.sweep import Method
@@ -44,11 +42,6 @@ def _changes(texts: tuple[str, ...]) -> dict[str, str]:
             raise E2EError(f"--set is {text!r}; expected NAME=VALUE, such as saturation=1.5")
         changes[name.strip().replace("-", "_")] = value
     return changes
-
-
-def _baselines(names: list[str], first_model: str) -> list[str]:
-    groups = (suitable(load(first_model)) if name == "auto" else [name] for name in names)
-    return [name for group in groups for name in group if name != "none"]
 
 
 def _attenuator(text: str) -> Callable[[float], None]:
@@ -84,7 +77,7 @@ def on_adaptive_link(
         esn0_db=_levels(given["esn0_db"]),
         store=out and out / "points",
         resume=given["resume"],
-        **{name: given[name] for name in GoodputMethod.model_fields},
+        **chosen(given, GoodputMethod.model_fields),
     )
     lines = curves.summary()
     if out:
@@ -105,14 +98,14 @@ def on_channel(models: tuple[str, ...], out: Path | None, given: dict[str, Any])
         channel_settings(given["channel"], **_changes(given["changes"])),
         ebn0_db=_levels(given["ebn0_db"]),
         esn0_db=_levels(given["esn0_db"]),
-        baselines=_baselines(names, models[0]) if names else None,
+        baselines=[name for name in names if name != "none"] if names else None,
         retrain=given["retrain"],
         endpoint=given["endpoint"] if given["live"] else "",
         keys=given["keys"],
         attenuator=_attenuator(given["attenuator"]) if given["attenuator"] else None,
         store=out and out / "points",
         resume=given["resume"],
-        **{name: given[name] for name in Method.model_fields if name in given},
+        **chosen(given, Method.model_fields),
     )
     lines = summary(comparison)[0 if comparison.verdict else 1 :]
     if out:

@@ -1,7 +1,7 @@
 """Options that several subcommands share."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -109,7 +109,15 @@ method_options = _together(
     ),
     click.option("--target-bler", type=NUMBER, default=0.01, help="The error rate to compare at."),
     click.option("--modem", is_flag=True, help="Go through the whole modem, not just the channel."),
-    click.option("--sps", type=COUNT, default=4, help="The modem's samples a symbol."),
+    click.option(
+        "--sps", type=COUNT, help="The modem's samples a symbol. By default a stage's own, or 4."
+    ),
+    click.option(
+        "--aclr-db",
+        type=NUMBER,
+        help="Back every design off until it keeps this leakage limit; 0 for none. By default a "
+        "model's own hard limit, or 30, or plain QAM's ACLR if that is less.",
+    ),
     click.option(
         "--ldpc",
         metavar="RATE|gr-fec|FILE",
@@ -117,6 +125,11 @@ method_options = _together(
     ),
     seed_option,
 )
+
+
+def chosen(given: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Return those of the options `names` that have a value in `given`."""
+    return {name: given[name] for name in names if given.get(name) is not None}
 
 
 def refuse(names: Iterable[str], reason: str) -> None:

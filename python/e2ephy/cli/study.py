@@ -44,9 +44,9 @@ def study(out: Path, workers: int | None, dask: str | None, as_json: bool, **giv
     """
     from e2ephy.studies.study import plan, run_study
     from e2ephy.studies.sweep import Method
-    from e2ephy.studies.tables import as_csv
+    from e2ephy.studies.tables import EMISSION_HEADS, as_csv, emission_cells
 
-    method = Method(**{name: given[name] for name in Method.model_fields if name in given})
+    method = Method(**options.chosen(given, Method.model_fields))
     shared = {name: given[name] for name in ("budget", "objective", "constraint")}
     sizes = [{"messages": m, "length": n} for m in given["sizes"] for n in given["lengths"]]
     jobs = plan(given["channels"], [size | shared for size in sizes], given["seeds"], method)
@@ -57,4 +57,5 @@ def study(out: Path, workers: int | None, dask: str | None, as_json: bool, **giv
         return
     columns = ("channel", "messages", "length", "seed", "id", "outcome", "against", "gain_db")
     cells = ([f"{r[k]:+.2f}" if isinstance(r[k], float) else r[k] for k in columns] for r in rows)
-    print_table([columns, *cells])
+    lines = ([*each, *emission_cells(row)] for each, row in zip(cells, rows, strict=True))
+    print_table([[*columns, *EMISSION_HEADS], *lines])

@@ -18,7 +18,7 @@ from e2ephy.dsp.predistortion import convolve
 from e2ephy.dsp.pulse import HALF_SPAN, ROLLOFF, TX_RMS, root_raised_cosine
 from e2ephy.model.model import Model
 from e2ephy.model.stage import Stage
-from e2ephy.phy.frame import GUARD, VERSION_1
+from e2ephy.phy.frame import GUARD, UNIT, VERSION_1, version_2
 from e2ephy.phy.header import PROBE_MODEL, Header, Kind
 from e2ephy.phy.modulator import frame_samples
 
@@ -88,8 +88,13 @@ def aclr_db(samples: np.ndarray, sps: int) -> float:
 
 
 def frames_of(payloads: np.ndarray, sps: int, stage: Stage | None) -> list[Frame]:
-    """Return a frame, with its head and pilots, for each row of `VERSION_1.payload` symbols."""
-    headers = (Header(1, number, PROBE_MODEL, Kind.PROBE) for number in range(len(payloads)))
+    """Return a frame, with its head and pilots, for each row of `payloads`.
+
+    Rows of `VERSION_1.payload` symbols get that format, and others an LDPC frame's sparsest pilots.
+    """
+    count, size = payloads.shape
+    layout = VERSION_1 if size == VERSION_1.payload else version_2(size // UNIT, 0)
+    headers = (Header(1, n, PROBE_MODEL, Kind.PROBE, format=layout) for n in range(count))
     pairs = zip(headers, payloads, strict=True)
     return [Frame(header, x, frame_samples(header, x, sps, stage)) for header, x in pairs]
 
@@ -137,6 +142,15 @@ def emissions_of(
         evm_percent=100 * math.sqrt(wrong / (1 - wrong)),  # least squares shrinks what it returns
         power_db=10 * math.log10(np.mean(abs(output) ** 2) / TX_RMS**2),
     )
+
+
+def stage_loss_db(model: Model) -> float:
+    """Return by how much the model's stage lowers the mean power that is sent; 0 with no stage."""
+    if not (stage := model.stage):
+        return 0.0
+    frames = (frames_of(random_payloads(model, 1), stage.sps, each) for each in (None, stage))
+    plain, staged = (np.mean(abs(frame.samples) ** 2) for (frame,) in frames)
+    return 10 * math.log10(plain / staged)
 
 
 def emissions(

@@ -12,6 +12,7 @@ from e2ephy.errors import E2EError
 from e2ephy.link.auto import auto
 from e2ephy.link.delivery import Delivery
 from e2ephy.link.modem import Receiver, Transmitter
+from e2ephy.measure.emissions import Frame, emissions_of
 from e2ephy.measure.tally import Counter
 from e2ephy.model.model import Model
 from e2ephy.transport.messages import LinkState, ReceiverStatus
@@ -22,6 +23,7 @@ LAG_FRAMES = 2
 SETTLE_SYMBOLS, MOST_SPELLS = 750_000, 6
 _OFFERED = 2**15  # bytes; more than any frame holds
 _BATCHES, _MOST_OVERRUN = 8, 12  # and the frames by which one may wait for a retransmission
+_WATCHED_FRAMES = 3  # of each batch, for the emissions
 
 
 def holds_back(receiver: ReceiverStatus) -> bool:
@@ -39,7 +41,9 @@ class SimulatedLink:
 
     def __init__(self, settings: ChannelSettings, sps: int, lag: int = LAG_FRAMES) -> None:
         self.sps, self.lag, self.channel = sps, lag, Simulator(settings, sps)
+        self.settings = settings
         self.post: deque[LinkState] = deque()
+        self.sent: deque[Frame] = deque(maxlen=_WATCHED_FRAMES)  # the latest
         self.restart_sender()
         self.restart_receiver()
 
@@ -69,6 +73,8 @@ class SimulatedLink:
     def carry(self, stream: np.ndarray) -> tuple[int, list[Delivery], int]:
         """Send one frame. Return the bytes that it took of `stream`, what came, and its symbols."""
         samples, taken = self.sender.next_frame(stream[:_OFFERED])
+        assert self.sender.last_frame
+        self.sent.append(Frame(*self.sender.last_frame, samples))
         deliveries = self.receiver.push(self.channel(samples))
         self.post.append(LinkState(receiver=self.heard()))
         while len(self.post) > self.lag:
@@ -108,7 +114,8 @@ def measure_goodput(
 
     Returns:
         `goodput_bits` for each symbol period, with its 95% interval; the `symbols` that were
-        counted, with the `frames_good`, `frames_bad` and `frames_lost` among them; the last `mode`.
+        counted, with the `frames_good`, `frames_bad` and `frames_lost` among them; the last `mode`;
+        and the `aclr_db`, `papr_db` and `evm_percent` of up to 24 frames from all over the count.
 
     Raises:
         E2EError: If a byte arrives changed or out of order.
@@ -123,8 +130,11 @@ def measure_goodput(
         link.publish(model)
     transfer.run(SETTLE_SYMBOLS)  # with a model or not, so that all meet the same fades
     before: dict[str, Any] = link.heard().figures
+    watched: list[Frame] = []
     for _ in range(_BATCHES):
+        link.sent.clear()
         arrived, elapsed = transfer.run(-(-symbols // _BATCHES))
+        watched += link.sent
         bits.add(np.ones(8 * arrived, np.uint8), elapsed)
     after: dict[str, Any] = link.heard().figures
     low, high = bits.mean_interval()
@@ -134,4 +144,5 @@ def measure_goodput(
         "symbols": bits.size,
         **{key: after[key] - before[key] for key in ("frames_good", "frames_bad", "frames_lost")},
         "mode": link.sender.end.mode,
+        **emissions_of(watched, link.settings, link.sps).figures(),
     }

@@ -52,6 +52,11 @@ def within_frame_cap(symbols: np.ndarray) -> np.ndarray:
     return symbols * np.float32(excess**-0.5) if excess > 1 else symbols
 
 
+def at_full_drive(x: np.ndarray, constraint: Constraint) -> np.ndarray:
+    """Return `x` (N, n) scaled up or down to the most that `constraint` and the peak cap allow."""
+    return limit(x / np.sqrt(held_power(x, constraint).max()), constraint)
+
+
 def check_power(x: np.ndarray, constraint: Constraint, what: str, most: float = 1.0) -> None:
     """Raise unless `x` (N, n) is finite, within the peak cap, and has at `most` that power."""
     if not np.isfinite(x).all():

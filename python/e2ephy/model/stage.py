@@ -99,6 +99,13 @@ class Stage:
         return replace(self, filter=self.filter * 10 ** (-db / 20))
 
     @property
+    def backoff_gain(self) -> complex | None:
+        """Its gain, if it is only a `backoff`; or else None."""
+        table, lags, weights = self.predistorter
+        is_short = self.filter.size == self.pulses.shape[1] == weights.size == 1 and not lags.any()
+        return complex(self.filter[0]) if is_short and (table * weights == 1).all() else None
+
+    @property
     def sps(self) -> int:
         """The samples a symbol that it is for."""
         return len(self.pulses)

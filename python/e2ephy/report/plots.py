@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from e2ephy.measure.dvb_s2x import dvb_s2x_bits
-from e2ephy.measure.emissions import Emissions, spectrum
+from e2ephy.measure.emissions import BAND, Emissions, spectrum
 from e2ephy.report.figures import COLOURS, DUST, literal, panels
 
 
@@ -78,18 +78,34 @@ def goodput(points: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
     return figure
 
 
-def spectra(emitted: Mapping[str, Emissions]) -> Figure:
-    """Draw each design's spectrum after the amplifier."""
-    figure, (axes,) = panels(1, 1, 7, 3.6)
+def spectra(emitted: Mapping[str, Emissions], aclr_db: float = 0.0) -> Figure:
+    """Draw each design's spectrum after the amplifier, in its channel and both neighbours.
+
+    0 dB is the mean density in the channel, so the mean in the worse neighbour is minus the ACLR.
+    That is drawn too, as is any limit `aclr_db`.
+    """
+    figure, (axes,) = panels(1, 1, 7, 4.4)
+    neighbours = np.array([[-1.5, 0.5], [-0.5, 1.5]]) * BAND
     for name, each in emitted.items():
-        axes.plot(each.frequencies, each.density_db, lw=1, label=literal(name))
+        inside = np.mean(10 ** (each.density_db[abs(each.frequencies) < BAND / 2] / 10))
+        label = f"{literal(name)}: ACLR {each.aclr_db:.1f} dB"
+        levels_db = each.density_db - 10 * np.log10(inside)
+        (line,) = axes.plot(each.frequencies, levels_db, lw=1, label=label)
+        axes.hlines([-each.aclr_db] * 2, *neighbours, color=line.get_color(), lw=1, ls=":")
+    if aclr_db:
+        label = f"limit on a neighbour's mean: {aclr_db:.4g} dB"
+        axes.hlines([-aclr_db] * 2, *neighbours, color="black", lw=1.2, ls="--", label=label)
+    for low, high in neighbours.T:
+        axes.axvspan(low, high, color="grey", alpha=0.1, lw=0)
+    for centre, name in (-BAND, "neighbour"), (0, "channel"), (BAND, "neighbour"):
+        axes.text(centre, 5.5, name, ha="center", fontsize=8, color="dimgrey")
     axes.set(
         xlabel="frequency, in symbol rates",
-        ylabel="power density, dB",
-        xlim=(-2.5, 2.5),
-        ylim=(-80, 5),
+        ylabel="power density over the channel's mean, dB",
+        xlim=(-1.6 * BAND, 1.6 * BAND),
+        ylim=(-75, 10),
     )
-    axes.legend(frameon=False, fontsize=8, loc="upper right")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
     return figure
 
 

@@ -5,24 +5,37 @@ from dataclasses import replace
 
 import numpy as np
 
+from e2ephy.channels.settings import amplifier_alone
+from e2ephy.channels.simulator import Simulator
+from e2ephy.errors import E2EError
 from e2ephy.learner.probing import first_probes
 from e2ephy.measure.trial import Trial
 from e2ephy.model.classical import DESIGNS, with_nearest_point_decoder
 from e2ephy.model.decoder import Decoder
 from e2ephy.model.labels import has_bits
 from e2ephy.model.model import Model
-from e2ephy.model.power import Constraint, held_power, limit
+from e2ephy.model.power import Constraint, at_full_drive, held_power, limit
+from e2ephy.studies.cfr_dpd import best_stage, fit_cfr_dpd
+from e2ephy.studies.limit import Limit
 from e2ephy.studies.sweep import Sweep
 
-PREDISTORTED = "+dpd"
+PREDISTORTED, LINEARISED = "+dpd", "+cfr+dpd"
 _PROBES = 16_384  # what the learner gets by default
 _SCORED_ERRORS = 2000
 
 Shape = Callable[[float], np.ndarray]  # from a back-off in dB to a codebook
 
 
-def suitable(model: Model) -> list[str]:
-    """Return the names of the classical designs with the same M and n as `model`."""
+def points_of(name: str) -> str:
+    """Return the design whose points a baseline has."""
+    return name.removesuffix(LINEARISED).removesuffix(PREDISTORTED)
+
+
+def suitable(model: Model, linearised: bool = False) -> list[str]:
+    """Return the names of the classical designs with the same M and n as `model`.
+
+    If `linearised`, one has crest-factor reduction and a memory polynomial.
+    """
     messages, length = model.messages, model.length
     names = [f"qam{messages}", f"apsk{messages}"] + [f"psk{messages}"] * (4 < messages <= 16)
     if length > 1:
@@ -31,21 +44,24 @@ def suitable(model: Model) -> list[str]:
         names = [f"qam{messages}x{length}", hamming]
         names += [f"qam{root}^{length}"] * (root**length == messages)
     found = [name for name in names if name in DESIGNS]
-    return found + ([found[0] + PREDISTORTED] if found and length == 1 and messages > 4 else [])
+    suffixes = [PREDISTORTED] * (length == 1 and messages > 4) + [LINEARISED] * linearised
+    return found + [name + suffix for name in found[:1] for suffix in suffixes]
 
 
 def scaled(codebook: np.ndarray, constraint: Constraint) -> Shape:
     """Return the shape that only scales `codebook`."""
-    full = limit(codebook / np.sqrt(held_power(codebook, constraint).max()), constraint)
+    full = at_full_drive(codebook, constraint)
     return lambda db: full * np.float32(10 ** (-db / 20))
 
 
-def predistorted(
-    codebook: np.ndarray, constraint: Constraint, sweep: Sweep, esn0_db: float | None
-) -> Shape:
-    """Return the shape that inverts a polynomial fitted to the learner's own kind of probes."""
+def predistorted(model: Model, sweep: Sweep, esn0_db: float | None) -> Shape:
+    """Return the shape that inverts a polynomial fitted to the learner's own kind of probes.
+
+    The probes go through any stage of `model`.
+    """
+    codebook, constraint = model.codebook, model.constraint
     x = first_probes(_PROBES, 1, constraint, np.random.default_rng(sweep.method.seed))
-    y = sweep.channel(esn0_db, "exchange", "predistorter").exchange(x)
+    y = sweep.channel(esn0_db, "exchange", "predistorter").exchange(x, model.stage)
     x, y = x[np.isfinite(y)], y[np.isfinite(y)]
     radii, orders = np.linspace(0, abs(x).max(), 512), np.arange(0, 8, 2)
     terms = x[:, None].astype(complex) * abs(x[:, None]) ** orders
@@ -64,9 +80,29 @@ def predistorted(
     )
 
 
-def tuned(sweep: Sweep, esn0_db: float | None, shape: Shape, constraint: Constraint) -> Model:
+def _held(model: Model, leakage: Limit) -> Model | None:
+    """Return `model` backed off to the limit, or None if its predistorter never keeps that."""
+    try:
+        return leakage.held(model)[0]
+    except E2EError:
+        return None
+
+
+def linearised(model: Model, sweep: Sweep, esn0_db: float, leakage: Limit) -> Model:
+    """Return `model` behind the best classical stage, at the most drive that `tuned` should try."""
+    noisy = amplifier_alone(sweep.settings, esn0_db=esn0_db, seed=sweep.seed("stage"))
+    sps = sweep.method.sps
+    stages = fit_cfr_dpd(Simulator(noisy, sps), sps, sweep.method.seed)
+    stage = best_stage(stages, model, sweep.settings, esn0_db, leakage.aclr_db)
+    if not stage.backoff_gain:  # a trained decoder may bear more distortion than EVM suggests
+        stage = replace(stage, filter=stage.filter * 10 ** (0.5 / 20))
+    return _held(replace(model, stage=stage), leakage) or leakage.held(model)[0]
+
+
+def tuned(sweep: Sweep, esn0_db: float | None, shape: Shape, start: Model, leakage: Limit) -> Model:
     """Return `shape` at its best back-off, to half a decibel, with a trained decoder.
 
+    It has the power limit and the stage of `start`, and keeps the `leakage` limit as `start` does.
     Every back-off is trained on the same noise, and scored on the same fresh noise.
     """
     from e2ephy.trainer.drive import best_backoff, with_trained_decoder  # PyTorch
@@ -75,7 +111,8 @@ def tuned(sweep: Sweep, esn0_db: float | None, shape: Shape, constraint: Constra
     words = min(int(_SCORED_ERRORS / method.target_bler), 2**21 if sweep.is_quick else 2**16)
 
     def train(db: float) -> Trial:
-        model = with_nearest_point_decoder(shape(db), {"method": "baseline"}, constraint)
+        model = with_nearest_point_decoder(shape(db), {"method": "baseline"}, start.constraint)
+        model = _held(replace(model, stage=start.stage), leakage) or start
         return with_trained_decoder(sweep.channel(esn0_db, "train"), model, seed=method.seed)
 
     def merit(training: Trial) -> float:

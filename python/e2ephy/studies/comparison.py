@@ -13,11 +13,13 @@ from e2ephy.errors import E2EError
 from e2ephy.loading import ModelSource, load
 from e2ephy.measure.channel import Attenuator
 from e2ephy.model.model import Model
+from e2ephy.model.power import backoff_db
 from e2ephy.studies import baselines as classics
+from e2ephy.studies.limit import hard_limit, plain_qam, usual_limit
 from e2ephy.studies.result import Comparison, Entry
 from e2ephy.studies.rivals import Rivals
 from e2ephy.studies.store import Store
-from e2ephy.studies.sweep import Method, Sweep
+from e2ephy.studies.sweep import Method, Sweep, asks_for_linearity, stages_sps
 from e2ephy.studies.tables import backoff_lines
 from e2ephy.transport.address import optional_address
 from e2ephy.transport.client import LinkClient
@@ -47,12 +49,16 @@ def compare(
 
         gain_db = Eb/N0 (best rival) - Eb/N0 (first),    Eb/N0 = Es/N0 * n / (R log2 M)
 
+    Every design keeps the same limit on its adjacent-channel leakage ratio (ACLR), and one that
+    leaks more is backed off until it does.
+
     Args:
         models: Models, files or names. A classical design after the first becomes a baseline.
         channel: A preset's name, a YAML file or a mapping of `ChannelSettings`.
         ebn0_db, esn0_db: The levels of the sweep, (L,) in dB. With neither, it covers the target.
-        baselines: Classical designs, each with "+dpd" for a predistorter or not. None means all
-            of the first model's size, unless there are other models or the levels are given.
+        baselines: Classical designs: plain, with "+dpd" for predistorted points, or with "+cfr+dpd"
+            for crest-factor reduction and a memory polynomial. "auto" is all of the first model's
+            size, and so is None unless there are other models or the levels are given.
         retrain: Give the first model a baseline's treatment too: its best drive and a new decoder.
         endpoint, keys: Measure on this live link instead of a simulated channel.
         attenuator: On a live link, sets the Es/N0 in dB. Without one, noise is added here.
@@ -60,14 +66,17 @@ def compare(
         **method: `errors` to count at each level (400), `max_words`, `soft_words` for MI and GMI,
             `target_bler` for the verdict (0.01), `modem` and `sps` to go through the whole modem,
             `ldpc` (a rate of the link's code, "gr-fec" or an alist file) for results behind a
-            code, and `seed`.
+            code, `seed`, and `aclr_db` for the leakage limit. That is 0 for none, and by default
+            the first model's own hard limit, or 30 dB, or plain QAM's ACLR if that is less. A stage
+            brings the modem and its own `sps`, and a limit on an amplifier brings the modem.
 
     Returns:
         A `Comparison`: an entry with L points for each design, and the `verdict`.
 
     Raises:
         E2EError: If a model, a setting or a level is bad; a rival breaks the first model's power
-            limit; the channel needs `modem`; or a live link is not there within 30 s.
+            limit; the channel needs `modem`; the leakage limit cannot be met or checked; or a live
+            link is not there within 30 s.
 
     Example:
         Gray QPSK's bit error rate is Q(sqrt(2 Eb/N0)), which is 0.0125 at 4 dB.
@@ -87,19 +96,33 @@ def compare(
         raise E2EError("only a live link takes an attenuator")
     if address and (how.modem or settings != channel_settings("awgn")):
         raise E2EError("a live link takes no simulated channel or modem")
+    first, own = entries[0].model, stages_sps([e.model for e in entries], method.get("sps"))
     if baselines is None:
-        baselines = classics.suitable(entries[0].model) if len(entries) == 1 and not levels else []
+        baselines = ["auto"] if len(entries) == 1 and not levels else []
+    is_strict = asks_for_linearity(how, settings)
+    usual = classics.suitable(first, is_strict or bool(first.stage and settings.saturation))
+    names = [each for name in baselines for each in (usual if name == "auto" else [name])]
+    is_linearised = any(name.endswith(classics.LINEARISED) for name in names)
+    if address and is_linearised:
+        raise E2EError(f"a baseline with {classics.LINEARISED} needs a simulated amplifier")
+    if address and how.aclr_db:
+        raise E2EError("a leakage limit cannot be checked on a live link; leave --aclr-db out")
+    needs_modem = not address and bool(own or is_strict or is_linearised)
+    how = how.model_copy(update=own | {"modem": how.modem or needs_modem})
+    plain = plain_qam(first.messages, first.length, first.constraint)
+    limit = hard_limit(how.aclr_db, first.stage, settings, how.sps)
+    limit = limit or usual_limit(plain, settings, how.sps)
     context = [how.model_dump(), settings.model_dump(), str(address), bool(attenuator)]
     points = Store(Path(store) if store else None, context, resume)
     with LinkClient(address, "trainer", 30) if address else nullcontext() as link:
         sweep = Sweep(how, settings, points, link, attenuator)
-        entries = Rivals(sweep, by_bit, levels).measure(entries, list(baselines), retrain)
+        entries = Rivals(sweep, by_bit, levels, limit).measure(entries, names, retrain)
         overhead = sweep.channel(None).framing_overhead
     path = "through the modem" if how.modem else "at symbol level"
     where = "a live link" if link else f"a simulated channel, {path}"
     if link and levels:
         where += ", with an attenuator" if attenuator else ", with noise added after the receiver"
-    return Comparison(entries, how, settings, where, overhead, link is not None)
+    return Comparison(entries, how, settings, where, overhead, link is not None, limit)
 
 
 def on_recording(
@@ -121,7 +144,8 @@ def on_recording(
     for name, model in loaded:
         figures = score_recording(model, capture).figures()
         points.append({"model": name, "ebn0_db": None, "esn0_db": None} | figures)
-        lines += backoff_lines([(name, model)], model.constraint)
+        lowered = [(name, backoff_db(model.codebook, model.constraint))]
+        lines += backoff_lines(lowered, model.constraint)
     return {"points": points}, lines
 
 

@@ -11,8 +11,9 @@ from e2ephy.report.constellations import constellations
 from e2ephy.report.figures import render
 from e2ephy.report.page import Section, page
 from e2ephy.studies.goodput import GoodputCurves
+from e2ephy.studies.limit import plain_qam
 from e2ephy.studies.result import Comparison, Entry
-from e2ephy.studies.tables import as_csv, point_table, summary
+from e2ephy.studies.tables import as_csv, design_table, point_table, summary
 
 Named = dict[str, Entry]
 
@@ -24,27 +25,35 @@ def _errors(named: Named, designs: list[dict[str, Any]], target: float) -> Secti
         needs = f"{found.ebn0_db:.2f} ± {1.96 * found.stderr_db:.2f}" if found else "not reached"
         rows.append([name, needs, f"{design['backoff_db']:.2f}"])
     text = (
-        "Each baseline has the same power limit, its own best back-off and a trained decoder. Its "
-        "dotted twin decides by distance, which shows how much of any gain a better receiver "
-        "alone would give. Bars are 95% intervals."
+        "Each baseline has the same limits on power and leakage, its own best back-off and a "
+        "trained decoder. Its dotted twin decides by distance, which shows how much of any gain a "
+        "better receiver alone would give. Bars are 95% intervals."
     )
     figure = plots.curves({name: entry.points for name, entry in named.items()}, target)
     return Section("Error curves", text, rows, figure)
 
 
 def _peaks(named: Named, comparison: Comparison) -> Section:
-    models = {name: e.model for name, e in named.items() if not name.endswith("nearest point")}
-    emitted = {name: emissions(model, comparison.channel) for name, model in models.items()}
-    peaks = ["Peak to average: symbols, dB", "Waveform (1 in 10,000), dB"]
-    rows = [["Design", *peaks, "Adjacent-channel leakage, dBc"]]
-    for name, each in emitted.items():
-        figures = papr_db(models[name].codebook), each.papr_db, -each.aclr_db
-        rows.append([name, *(f"{figure:.1f}" for figure in figures)])
+    rows = design_table(comparison.designs)
+    rows[0].append("PAPR of the points, dB")
+    for row, entry in zip(rows[1:], comparison.entries, strict=True):
+        row.append(f"{papr_db(entry.model.codebook):.1f}")
+    first, rival = comparison.entries[0], comparison.rival
+    plain = plain_qam(first.model.messages, first.model.length, first.model.constraint)
+    before = emissions(plain, comparison.channel, comparison.method.sps)
+    emitted = {f"plain {plain.name} at full drive": before}
+    for (name, entry), each in zip(named.items(), comparison.emitted, strict=True):
+        if entry is first or entry is rival:
+            emitted[name] = each
     text = (
-        "Simulated: the modem's frames through the simulated amplifier, if there is one. No live "
-        "link's spectrum is measured."
+        "The adjacent-channel leakage ratio (ACLR) and the error vector magnitude (EVM) are after "
+        "the amplifier. The peak-to-average power ratio (PAPR) is before it, and 1 sample in "
+        "10,000 exceeds it. The spectra are of plain QAM, the model and its strongest rival, and "
+        "dotted lines are their means in the worse neighbour. They are simulated: no live link's "
+        "spectrum is drawn."
     )
-    return Section("Peaks and spectrum", text, rows, plots.spectra(emitted))
+    figure = plots.spectra(emitted, comparison.limit.aclr_db)
+    return Section("Peaks and spectrum", text, rows, figure)
 
 
 def _illustrated(comparison: Comparison, facts: dict[str, Any]) -> Iterator[tuple[str, Section]]:

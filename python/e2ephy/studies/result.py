@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.measure.crossing import Crossing, Point, gain
+from e2ephy.measure.emissions import FIGURES, Emissions, emissions, stage_loss_db
 from e2ephy.model.model import Model
 from e2ephy.model.power import backoff_db
+from e2ephy.studies.limit import Limit
 from e2ephy.studies.sweep import Method
 
 _COMPLEX = "dc", "echoes", "taps_before", "taps_after"  # settings that JSON holds as text
@@ -27,6 +30,7 @@ class Entry:
             `frames_missed` and `missed_share`; `receiver_gain_db` and `receiver_phase_rad`; and
             `bler`, `ber`, `coded_bler`, `mi_bits` and `gmi_bits` (bits a word), each with a 95%
             `..._interval`. A rate that was not measured is None.
+        leakage_backoff_db: How far the whole frame had to be lowered to keep the leakage limit.
     """
 
     name: str
@@ -34,6 +38,7 @@ class Entry:
     is_baseline: bool
     crossing: Crossing | None = None
     points: list[Point] = field(default_factory=list)
+    leakage_backoff_db: float = 0.0
 
     @property
     def needs_db(self) -> float:
@@ -52,6 +57,7 @@ class Comparison:
         where: The channel under test, in words.
         framing_overhead: The share of symbols that framing takes, which Eb/N0 leaves out.
         is_live: Whether it was measured on a live link.
+        limit: The leakage limit that every design keeps.
 
     Example:
         >>> import e2ephy
@@ -66,6 +72,32 @@ class Comparison:
     where: str
     framing_overhead: float
     is_live: bool
+    limit: Limit
+
+    @cached_property
+    def emitted(self) -> list[Emissions]:
+        """What each entry puts on the air, through the simulated amplifier if there is one."""
+        return [emissions(entry.model, self.channel, self.method.sps) for entry in self.entries]
+
+    @cached_property
+    def designs(self) -> list[dict[str, Any]]:
+        """Each entry's back-off, ACLR, PAPR and EVM, and the Eb/N0 that it needs."""
+        constraint, designs = self.entries[0].model.constraint, []
+        for entry, emitted in zip(self.entries, self.emitted, strict=True):
+            lowered_db = backoff_db(entry.model.codebook, constraint) + stage_loss_db(entry.model)
+            unseen = {"aclr_db": None, "evm_percent": None} if self.is_live else {}
+            designs.append(
+                {
+                    "model": entry.name,
+                    "id": f"{entry.model.id:08x}",
+                    "backoff_db": max(0.0, round(lowered_db, 2)),
+                    "leakage_backoff_db": entry.leakage_backoff_db,
+                    "ebn0_db_at_target": entry.crossing and entry.crossing.ebn0_db,
+                    "stderr_db": entry.crossing and entry.crossing.stderr_db,
+                    **emitted.figures() | unseen,
+                }
+            )
+        return designs
 
     @property
     def rival(self) -> Entry | None:
@@ -110,18 +142,9 @@ class Comparison:
     def to_json(self) -> dict[str, Any]:
         """Return everything as JSON values. `points` is the sweep of each model, in order."""
         points: dict[bool, list[Point]] = {False: [], True: []}
-        for entry in self.entries:
-            points[entry.is_baseline] += [{"model": entry.name, **point} for point in entry.points]
-        designs = [
-            {
-                "model": entry.name,
-                "id": f"{entry.model.id:08x}",
-                "backoff_db": backoff_db(entry.model.codebook, self.entries[0].model.constraint),
-                "ebn0_db_at_target": entry.crossing and entry.crossing.ebn0_db,
-                "stderr_db": entry.crossing and entry.crossing.stderr_db,
-            }
-            for entry in self.entries
-        ]
+        for entry, design in zip(self.entries, self.designs, strict=True):
+            figures = {name: design[name] for name in FIGURES}
+            points[entry.is_baseline] += [{"model": entry.name} | p | figures for p in entry.points]
         changed = self.channel.model_dump(exclude_defaults=True)
         return {
             "verdict": self.verdict,
@@ -129,7 +152,8 @@ class Comparison:
             "framing_overhead": self.framing_overhead,
             "points": points[False],
             "baseline_points": points[True],
-            "designs": designs,
+            "designs": self.designs,
+            "aclr_limit_db": self.limit.aclr_db or None,
             "method": self.method.model_dump(),
             "channel": {
                 name: str(value) if name in _COMPLEX else value for name, value in changed.items()

@@ -7,6 +7,7 @@ import multiprocessing
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,11 +16,12 @@ from e2ephy.atomic import write_atomically
 from e2ephy.channels.settings import ChannelSettings, channel_settings
 from e2ephy.errors import E2EError
 from e2ephy.learner.settings import Design
+from e2ephy.measure.emissions import FIGURES
 from e2ephy.model.model import Model
-from e2ephy.studies import baselines
 from e2ephy.studies.comparison import compare
+from e2ephy.studies.limit import hard_limit, plain_qam, usual_limit
 from e2ephy.studies.store import Store
-from e2ephy.studies.sweep import Method, Sweep
+from e2ephy.studies.sweep import Method, Sweep, asks_for_linearity
 
 _FIRST_BUDGET, _MAX_POINTS = 8192, 100_000
 _log = logging.getLogger("e2ephy")
@@ -52,6 +54,9 @@ def plan(
         raise E2EError(f"a study must have 1 to {_MAX_POINTS} points")
     for design in designs:
         Design(**{key: value for key, value in design.items() if key != "budget"})
+    for channel in settings.values():
+        if limit := hard_limit(method.aclr_db, None, channel, method.sps):
+            limit.backoff_db(plain_qam(4, 1, "average"))  # refuses one that cannot be met
     methods = [Method(**dict(method, seed=method.seed + index)) for index in range(seeds)]
     points = itertools.product(settings, designs, methods)
     return [Job(name, settings[name], design, each) for name, design, each in points]
@@ -62,18 +67,28 @@ def learn_for_target(
 ) -> tuple[Model, float]:
     """Learn at the channel's own Es/N0 or, if it has none, where the model meets the target.
 
+    It learns at the drive at which plain QAM keeps the leakage limit. If it then leaks more, its
+    points are backed off and it gets a new decoder.
+
     Returns the model and that level. Finding the level takes short runs that are thrown away.
     """
     from e2ephy.learner.schedule import learn
+    from e2ephy.trainer.drive import with_trained_decoder
 
+    if asks_for_linearity(method, channel):
+        method = method.model_copy(update={"modem": True})
     sweep, calls = Sweep(method, channel), itertools.count()
+    esn0_db, messages, length = channel.esn0_db, design["messages"], design.get("length", 1)
+    plain = plain_qam(messages, length, design.get("constraint", "average"))
+    limit = hard_limit(method.aclr_db, None, channel, method.sps)
+    limit = limit or usual_limit(plain, channel, method.sps)
+    stage = limit.held(plain)[0].stage
 
     def learn_at(esn0_db: float, **changes: Any) -> Model:
         channels = (sweep.channel(esn0_db, "exchange", call) for call in calls)
         arguments: dict[str, Any] = design | changes | {"seed": method.seed}
-        return learn(lambda x: next(channels).exchange(x), **arguments)
+        return replace(learn(lambda x: next(channels).exchange(x, stage), **arguments), stage=stage)
 
-    esn0_db, messages, length = channel.esn0_db, design["messages"], design.get("length", 1)
     if esn0_db is None:
         esn0_db = sweep.guess_db(messages, length)
         for _ in range(3):
@@ -83,7 +98,11 @@ def learn_for_target(
             before, esn0_db = esn0_db, min(esn0_db + 5, needed)
             if abs(esn0_db - before) < 1:
                 break
-    return learn_at(esn0_db), esn0_db
+    model = learn_at(esn0_db)
+    if backoff_db := limit.backoff_db(model):
+        path = sweep.channel(esn0_db, "train")
+        model = with_trained_decoder(path, model, backoff_db, method.seed).model
+    return model, esn0_db
 
 
 Finished = tuple[Job, dict[str, Any], bytes]  # with its row of results and its model file
@@ -92,13 +111,18 @@ Finished = tuple[Job, dict[str, Any], bytes]  # with its row of results and its 
 def run_job(job: Job) -> Finished:
     """Learn a model, and judge it against every suitable baseline."""
     model, esn0_db = learn_for_target(job.channel, job.design, job.method)
-    rivals, how = baselines.suitable(model), job.method.model_dump()
-    comparison = compare(model, job.channel, esn0_db=esn0_db, baselines=rivals, **how)
+    how = job.method.model_dump()
+    comparison = compare(model, job.channel, esn0_db=esn0_db, baselines=["auto"], **how)
     verdict, (point,) = comparison.verdict or {}, comparison.entries[0].points
     row = {"channel": job.label, **job.design, "seed": job.method.seed, "id": model.name}
     row["channel_uses"] = model.origin["channel_uses"]
     row |= {key: point[key] for key in ("esn0_db", "bler", "mi_bits", "gmi_bits")}
     row |= {key: verdict.get(key) for key in ("outcome", "against", "gain_db", "interval_db")}
+    ours, rival = comparison.designs[0], comparison.rival
+    theirs = comparison.designs[comparison.entries.index(rival)] if rival else {}
+    row["aclr_limit_db"] = comparison.limit.aclr_db or None
+    row |= {key: ours[key] for key in ("backoff_db", *FIGURES)}
+    row |= {f"against_{key}": theirs.get(key) for key in ("backoff_db", *FIGURES)}
     return job, row, model.to_bytes()
 
 

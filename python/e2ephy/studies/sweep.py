@@ -6,10 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 from e2ephy.channels.settings import ChannelSettings, channel_settings
-from e2ephy.measure.channel import Attenuator, Channel, LiveChannel, ModemChannel, SymbolChannel
+from e2ephy.errors import E2EError
+from e2ephy.measure.channel import (
+    Answers,
+    Attenuator,
+    Channel,
+    LiveChannel,
+    ModemChannel,
+    Stages,
+    SymbolChannel,
+)
 from e2ephy.measure.counting import Effort, count_errors
 from e2ephy.measure.crossing import Crossing, Point, find_crossing
 from e2ephy.measure.gain import measure_gain
@@ -31,6 +41,38 @@ class Method(Settings):
     sps: int = Field(4, ge=2, le=8)
     ldpc: str | float | None = None
     seed: int = Field(0, ge=0, lt=2**63)
+    aclr_db: float | None = Field(None, ge=0, le=100)
+
+
+def stages_sps(models: Sequence[Model], given: int | None) -> dict[str, int]:
+    """Return the setting `sps` that the stages of `models` need, or nothing if none has one.
+
+    Raises:
+        E2EError: If they differ from each other, or from the one that was `given`.
+    """
+    stages = [(model.name, model.stage) for model in models if model.stage]
+    for name, stage in stages:
+        if stage.sps != (sps := given or stages[0][1].sps):
+            raise E2EError(
+                f"the stage of {name} was learned at sps={stage.sps}, and all designs are measured "
+                f"at sps={sps}; " + ("leave --sps out" if given else "evaluate them apart")
+            )
+    return {"sps": stages[0][1].sps} if stages else {}
+
+
+def asks_for_linearity(method: Method, channel: ChannelSettings) -> bool:
+    """Return whether a limit was given for an amplifier, which only the modem's waveform shows."""
+    return bool(method.aclr_db and channel.saturation)
+
+
+class _BackedOffSymbols(SymbolChannel):
+    """Takes the only stage that means anything at symbol level: `Stage.backoff`."""
+
+    def _carry(self, frames: Sequence[np.ndarray], stages: Stages) -> Answers:
+        gains = [stage.backoff_gain if stage else None for stage in stages]
+        lowered = [x * gain if gain else x for x, gain in zip(frames, gains, strict=True)]
+        left = [None if gain else stage for stage, gain in zip(stages, gains, strict=True)]
+        return super()._carry(lowered, left)
 
 
 @dataclass
@@ -69,15 +111,16 @@ class Sweep:
 
     def channel(self, esn0_db: float | None, *purpose: Any) -> Channel:
         """Return the channel under test at `esn0_db`, with noise of its own for each `purpose`."""
-        seed = self._seed(esn0_db, *purpose)
+        seed = self.seed(esn0_db, *purpose)
         if self.attenuator and esn0_db is not None:
             self.attenuator(esn0_db)
         if self.link:
             return LiveChannel(self.link, None if self.attenuator else esn0_db, seed, resend=False)
         at_level, method = channel_settings(self.settings, esn0_db=esn0_db, seed=seed), self.method
-        return ModemChannel(at_level, method.sps) if method.modem else SymbolChannel(at_level)
+        return ModemChannel(at_level, method.sps) if method.modem else _BackedOffSymbols(at_level)
 
-    def _seed(self, *purpose: Any) -> int:
+    def seed(self, *purpose: Any) -> int:
+        """Return a seed of its own for each `purpose`."""
         return zlib.crc32(repr(purpose).encode()) + ((self.method.seed + self.settings.seed) << 32)
 
     def points(

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from e2ephy.measure.crossing import Point
-from e2ephy.model.model import Model
-from e2ephy.model.power import Constraint, backoff_db
+from e2ephy.measure.emissions import FIGURES
+from e2ephy.model.power import Constraint
+from e2ephy.studies.limit import Limit
 from e2ephy.studies.result import Comparison, Entry
 
 _RATES = {"bler": "Block errors", "ber": "Bit errors", "coded_bler": "LDPC block errors"}
+EMISSION_HEADS = "ACLR, dB", "PAPR, dB", "EVM, %"
 
 
 def _cells(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,12 +61,35 @@ def point_table(points: Sequence[Point]) -> list[list[str]]:
     return rows
 
 
-def backoff_lines(designs: Iterable[tuple[str, Model]], constraint: Constraint) -> list[str]:
+def emission_cells(figures: Point) -> list[str]:
+    """Return the text under `EMISSION_HEADS`."""
+    return _numbers(figures, FIGURES, 1)
+
+
+def design_table(designs: Sequence[Point]) -> list[list[str]]:
+    """Return a header and a row of text for each of `Comparison.designs`."""
+    rows = ([design["model"], *emission_cells(design)] for design in designs)
+    return [["Design", *EMISSION_HEADS], *rows]
+
+
+def limit_lines(limit: Limit, backoffs_db: Iterable[tuple[str, float]]) -> list[str]:
+    """Return a line for any leakage limit, and one for each named design that it held back."""
+    if not limit.aclr_db:
+        return []
+    lines = [f"Leakage: every design keeps an ACLR of {limit.aclr_db:g} dB, {limit.reason}."]
+    return lines + [
+        f"{name} leaks more than that, so its whole frame is backed off by {db:.2f} dB."
+        for name, db in backoffs_db
+        if db
+    ]
+
+
+def backoff_lines(backoffs_db: Iterable[tuple[str, float]], constraint: Constraint) -> list[str]:
     """Return a line for each named design that stays below the power that `constraint` allows."""
     return [
         f"Back-off: {name} is {db:.2f} dB below the limit on {constraint} power."
-        for name, model in designs
-        if (db := backoff_db(model.codebook, constraint))
+        for name, db in backoffs_db
+        if db
     ]
 
 
@@ -90,7 +115,10 @@ def summary(comparison: Comparison) -> list[str]:
         "no advantage."
     )
     entries = comparison.entries
-    lines += backoff_lines([(e.name, e.model) for e in entries], entries[0].model.constraint)
+    held = [(e.name, e.leakage_backoff_db) for e in entries if not e.name.endswith("nearest point")]
+    lines += limit_lines(comparison.limit, held)
+    backoffs_db = [(design["model"], design["backoff_db"]) for design in comparison.designs]
+    lines += backoff_lines(backoffs_db, entries[0].model.constraint)
     lines += _gain_lines(entries)
     if overhead:
         lines.append(
