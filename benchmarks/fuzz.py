@@ -15,13 +15,13 @@ import atheris
 import harness
 
 # Numba compiles a function from its bytecode, so no module that has a kernel can be instrumented.
-PLAIN = [
+COMPILED = [
     ".".join(path.relative_to(harness.ROOT / "python").with_suffix("").parts)
     for path in (harness.ROOT / "python").rglob("*.py")
-    if path.stem != "__init__" and "kernels" not in f"{path.parent.name} {path.read_text()}"
+    if "kernels" in f"{path.parent.name} {path.read_text()}"
 ]
 sys.path.insert(0, str(harness.ROOT / "tests"))
-with atheris.instrument_imports(include=PLAIN):
+with atheris.instrument_imports(include=["e2ephy"], exclude=COMPILED):
     from hostile.targets import SEEDS
 
 # A seed costs each target about as much as the inverse of its count, so they share the time evenly.
@@ -60,6 +60,7 @@ if __name__ == "__main__":
     for target in SEEDS:  # the kernels are compiled before the fuzzer's clock starts
         target(random.Random(0))
     harness.RESULTS.mkdir(exist_ok=True)
-    options = ["-timeout=60", "-rss_limit_mb=2000", f"-artifact_prefix={harness.RESULTS}/"]
+    options = ["-max_len=256", "-len_control=0", "-timeout=60", "-rss_limit_mb=2000"]
+    options += [f"-artifact_prefix={harness.RESULTS}/"]
     atheris.Setup([sys.argv[0], *options, *sys.argv[1:]], one_input)
     atheris.Fuzz()
