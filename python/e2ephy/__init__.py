@@ -9,12 +9,14 @@ from typing import Any
 _HOMES = {
     "E2EError": "errors",
     "Model": "model.model",
+    "Stage": "model.stage",
     "compare": "studies.comparison",
     "estimate_mi": "learner.estimate",
     "learn": "learner.schedule",
+    "learn_stage": "learner.waveform",
     "load": "loading",
 }
-__all__ = ["E2EError", "Model", "compare", "estimate_mi", "learn", "load"]
+__all__ = ["E2EError", "Model", "Stage", "compare", "estimate_mi", "learn", "learn_stage", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -35,6 +35,14 @@ def cancelling_pulses(sps: int, leakage_cost: float) -> np.ndarray:
     return np.array(pulses, np.float32)
 
 
+def band_pulse(signal: np.ndarray) -> np.ndarray:
+    """Return (1, 129): a pulse within the band about 0 Hz that holds 99% of `signal`'s power."""
+    density, places = abs(np.fft.fft(signal)) ** 2, abs(np.fft.fftfreq(len(signal)))
+    order = np.argsort(places)
+    edge = places[order][np.searchsorted(density[order].cumsum(), 0.99 * density.sum())]
+    return (np.sinc(max(2 * edge - 0.05, edge) * np.arange(-64, 65)) * np.kaiser(129, 6))[None]
+
+
 @kernel
 def cancel_peaks(samples: np.ndarray, pulses: np.ndarray) -> np.ndarray:
     """Return complex64 `samples` with their peaks above 1 brought down to about 1.

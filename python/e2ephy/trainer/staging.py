@@ -1,41 +1,25 @@
 """Learns a stage on a live link: the predistorter from waveforms, and its drive by MI."""
 
 import logging
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 
-import numpy as np
-
-from e2ephy.dsp.crest import cancelling_pulses
-from e2ephy.dsp.predistortion import convolve, look_up
-from e2ephy.dsp.pulse import TX_RMS, transmit_filter
 from e2ephy.learner.estimate import estimate_mi
-from e2ephy.learner.inverse import InverseFit, fitted_filter, level_at, narrowed
+from e2ephy.learner.inverse import InverseFit, level_at, narrowed
 from e2ephy.measure.channel import Channel
-from e2ephy.measure.emissions import aclr_db
 from e2ephy.measure.gauge import GAUSSIAN, Gauge
 from e2ephy.model.stage import Stage
+from e2ephy.trainer.stage_design import StageDesigner, disc, memory_lags
 
-_LAGS = 1, 2, 4, 8  # in quarters of a symbol
 _ROUND_FRAMES = 4, 4, 4, 4, 6, 8
 # How steep the table may be where the peaks are cut, round by round. At the last, a Rapp amplifier
 # gives 97% of its limit.
 _EXPANSIONS = 1.8, 3, 6, 12
-_LEAKAGE_COSTS = np.geomspace(1000, 0.1, 25).tolist()  # of the pulses, the cleanest first
 _LEARNING_PAPR_DB, _USUAL_PAPR_DB, _PAPR_STEP_DB = 5.0, 3.5, 0.8
 _MOST_STEPS, _MOST_EXTRA_ROUNDS = 14, 4
 _SPARE_DB = 1.0  # over the limit, so that a few frames can show that it is kept
-_MOST_POWER = 0.98  # of full drive, so that no frame has to be turned down
 _JUDGED_SYMBOLS = 10_000
 _log = logging.getLogger("e2ephy")
-
-
-def _disc(count: int) -> np.ndarray:
-    """Return (count, 1) words that fill a disc evenly, as good points do under a limit on peaks."""
-    sizes, turns = np.random.default_rng(0).random((2, count, 1))
-    return (np.sqrt(sizes / sizes.mean()) * np.exp(2j * np.pi * turns)).astype(np.complex64)
 
 
 class Stager:
@@ -46,9 +30,8 @@ class Stager:
     """
 
     def __init__(self, gauge: Gauge, channel: Channel) -> None:
-        self._gauge, self._channel, self._sps = gauge, channel, gauge.sps
-        self._signals = [transmit_filter(x[:5000, 0], self._sps) for x in (GAUSSIAN, _disc(5000))]
-        lags = sorted({round(lag * self._sps / 4) for lag in _LAGS})
+        self._gauge, self._channel, self._designer = gauge, channel, StageDesigner(gauge.sps)
+        lags = memory_lags(gauge.sps)
         self._fit = InverseFit.of(lambda each: gauge.bursts(gauge.first, each), lags, lags[-1])
         self._step, self._caution_db = 0, 0.0
         self._left = 0.0  # the share of the power that the predistorter leaves leaking
@@ -59,37 +42,9 @@ class Stager:
         level = level_at(self._fit.predistorter, _EXPANSIONS[self._step])
         return level * 10 ** (-self._caution_db / 20)
 
-    def _stage(self, papr_db: float, aclr_db: float = math.inf) -> Stage:
-        """Return the one that cuts the peaks `papr_db` above the mean, or more if power requires.
-
-        Its pulses are the sharpest that leave Gaussian symbols an ACLR of `aclr_db`.
-        """
-        inverse, gaussian = narrowed(self._fit.predistorter, self._level), self._signals[0]
-        small = gaussian * np.float32(0.4 / TX_RMS)
-        # The stage as a whole stays flat, so the receiver's equaliser suits frames with or without.
-        taps = fitted_filter(inverse(small), small, 4 * self._sps + 1)
-        taps /= np.std(convolve(gaussian, taps))
-        stage = Stage(taps, cancelling_pulses(self._sps, _LEAKAGE_COSTS[0]), inverse)
-        stage = self._within_power(stage.backed_off(papr_db))
-        for cost in _LEAKAGE_COSTS[1:] if aclr_db < math.inf else ():
-            sharper = replace(stage, pulses=cancelling_pulses(self._sps, cost))
-            if self._own_leakage(sharper) + self._left > 10 ** (-aclr_db / 10):
-                break
-            stage = sharper
-        return self._within_power(stage)
-
-    def _within_power(self, stage: Stage) -> Stage:
-        while (power := max(np.var(stage(x)) for x in self._signals) / TX_RMS**2) > _MOST_POWER:
-            stage = stage.backed_off(10 * math.log10(power / _MOST_POWER) + 0.01)
-        return stage
-
-    def _papr_db(self, stage: Stage) -> float:
-        return -20 * math.log10(np.std(convolve(self._signals[0], stage.filter)))
-
-    def _own_leakage(self, stage: Stage) -> float:
-        """Return the share of the power that would leak if the amplifier were quite straight."""
-        clipped = look_up(stage.wanted(self._signals[0]), np.ones(2, np.complex64))[0]
-        return 10 ** (-aclr_db(clipped, self._sps) / 10)
+    def _stage(self, papr_db: float, aclr_db: float = 100) -> Stage:
+        inverse = narrowed(self._fit.predistorter, self._level)
+        return self._designer.stage(inverse, papr_db, 10 ** (-aclr_db / 10) - self._left)
 
     def _straighten(self, least_db: float, rounds: Sequence[int]) -> None:
         """Improve the predistorter. The probes climb its table only while they keep `least_db`."""
@@ -99,7 +54,7 @@ class Stager:
             waveforms = self._gauge.waveforms(GAUSSIAN, frames, stage)
             found = self._gauge.correlated(waveforms, stage).leakage()
             self._fit.improve(self._gauge.bursts(waveforms, predistorter))
-            self._left = max(10 ** (-found.aclr_db / 10) - self._own_leakage(stage), 0)
+            self._left = max(10 ** (-found.aclr_db / 10) - self._designer.own_leakage(stage), 0)
             _log.debug("With the peaks at %.2f of the table: %s.", self._level, found)
             if found.aclr_db + found.stderr_db < least_db:
                 self._caution_db += 0.3
@@ -109,7 +64,7 @@ class Stager:
 
     def _best_papr_db(self, aclr_db: float) -> float:
         """Return where cutting the peaks leaves the most MI, from a parabola at the best step."""
-        words, lowest = _disc(_JUDGED_SYMBOLS), self._papr_db(self._stage(0))
+        words, lowest = disc(_JUDGED_SYMBOLS), self._designer.papr_db(self._stage(0))
 
         @cache
         def information(steps: int) -> float:
