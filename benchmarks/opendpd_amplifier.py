@@ -16,7 +16,7 @@ import e2ephy
 
 sys.path += sys.argv[1:]
 
-from opendpd.core import arena, arena_engine  # noqa: E402
+from opendpd.core import arena, arena_engine
 
 CONDITION = arena_engine.Condition("apa-200mhz-b", "cpu")
 PEERS = {"mp_ls": "Memory polynomial", "gmp_ls": "Generalised memory polynomial"}

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from lab import SeededLink
 
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings, channel_settings
@@ -13,7 +14,7 @@ from e2ephy.cli.evaluate import evaluate
 from e2ephy.measure.emissions import emissions
 from e2ephy.model.stage import Stage
 from e2ephy.phy.frame import VERSION_1
-from e2ephy.studies import study
+from e2ephy.studies import comparison, study
 from e2ephy.studies.cfr_dpd import best_stage, fit_cfr_dpd
 from e2ephy.studies.goodput import goodput_curves
 from e2ephy.studies.sweep import Method
@@ -120,3 +121,35 @@ def test_a_study_learns_within_the_limit():
     _, row, saved = study.run_job(job)
     assert row["aclr_db"] >= row["aclr_limit_db"] == 36 and row["backoff_db"] > 3
     assert emissions(e2ephy.Model.from_bytes(saved), HARD).aclr_db > 35.5
+
+
+@pytest.fixture
+def live(monkeypatch):
+    def compare(link, *models, **options):
+        link.pairs_once = link.pairs
+        monkeypatch.setattr(comparison, "LinkClient", lambda *_: link)
+        return e2ephy.compare(models, endpoint="127.0.0.1:9", esn0_db=8, **QUICK, **options)
+
+    return compare
+
+
+def amplified(model, sps):
+    return SeededLink(model, sps=sps, **HARD.model_dump(exclude_defaults=True), esn0_db=25)
+
+
+def test_on_a_live_link_the_limit_is_kept_by_measurement(live):
+    result = live(amplified("qam4", 4), "qam16", aclr_db=35)
+    true_db, (design,) = emissions(result.entries[0].model, HARD).aclr_db, result.designs
+    assert 35 < true_db < 37.5 and design["aclr_source"] == "measured"
+    assert design["aclr_db"] == pytest.approx(true_db, abs=1)
+
+
+def test_on_a_live_link_plain_qam_sets_the_default_and_is_not_backed_off(live):
+    plain, loud = (live(amplified("qam4", 2), name) for name in ("qam4", "bpsk"))
+    assert plain.entries[0].leakage_backoff_db == 0 < loud.entries[0].leakage_backoff_db
+    assert plain.limit.aclr_db < 30 and plain.designs[0]["aclr_source"] == "predicted"
+
+
+def test_a_live_links_own_hard_limit_cannot_be_lowered(live):
+    result = live(amplified(staged(QPSK, 5, 4, aclr_db=34), 4), "qam16", aclr_db=0)
+    assert result.limit.aclr_db == 34 < emissions(result.entries[0].model, HARD).aclr_db

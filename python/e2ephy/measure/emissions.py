@@ -24,6 +24,7 @@ from e2ephy.phy.modulator import frame_samples
 
 BAND = 1 + ROLLOFF  # a channel's width, and the distance to the next one, in symbol rates
 LEAST_SPS = 4  # with fewer samples a symbol, much of each neighbour is not sampled
+SAFE_ACLR_DB = 30.0  # with no hard limit, a design that keeps this may leak more than another
 FIGURES = "aclr_db", "papr_db", "evm_percent"
 _SPS, _FRAMES, _BINS = 8, 8, 1024
 _EQUALISER_SYMBOLS, _EVM_FRAMES = 3, 8  # to each side; and the most frames that EVM is taken over

@@ -95,7 +95,7 @@ def linearised(model: Model, sweep: Sweep, esn0_db: float, leakage: Limit) -> Mo
     stages = fit_cfr_dpd(Simulator(noisy, sps), sps, sweep.method.seed)
     stage = best_stage(stages, model, sweep.settings, esn0_db, leakage.aclr_db)
     if not stage.backoff_gain:  # a trained decoder may bear more distortion than EVM suggests
-        stage = replace(stage, filter=stage.filter * 10 ** (0.5 / 20))
+        stage = stage.backed_off(-0.5)
     return _held(replace(model, stage=stage), leakage) or leakage.held(model)[0]
 
 

@@ -6,7 +6,6 @@ amplifier's output back to its input, and then put in front of it.
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -114,7 +113,7 @@ def best_stage(
     for stage in best, *stages:
         before = math.inf
         for step in range(_STEPS):
-            driven = replace(stage, filter=stage.filter * 10 ** (-step * _STEP_DB / 20))
+            driven = stage.backed_off(step * _STEP_DB)
             emitted = emissions_of(frames_of(payloads, sps, driven), channel, sps)
             noise = 10 ** (-(esn0_db + emitted.power_db) / 10)
             error = noise + (emitted.evm_percent / 100) ** 2

@@ -105,17 +105,23 @@ def compare(
     is_linearised = any(name.endswith(classics.LINEARISED) for name in names)
     if address and is_linearised:
         raise E2EError(f"a baseline with {classics.LINEARISED} needs a simulated amplifier")
-    if address and how.aclr_db:
-        raise E2EError("a leakage limit cannot be checked on a live link; leave --aclr-db out")
     needs_modem = not address and bool(own or is_strict or is_linearised)
     how = how.model_copy(update=own | {"modem": how.modem or needs_modem})
     plain = plain_qam(first.messages, first.length, first.constraint)
-    limit = hard_limit(how.aclr_db, first.stage, settings, how.sps)
-    limit = limit or usual_limit(plain, settings, how.sps)
     context = [how.model_dump(), settings.model_dump(), str(address), bool(attenuator)]
     points = Store(Path(store) if store else None, context, resume)
     with LinkClient(address, "trainer", 30) if address else nullcontext() as link:
         sweep = Sweep(how, settings, points, link, attenuator)
+        if link:
+            from e2ephy.studies.live_limit import live_limit  # PyTorch
+
+            for stage in filter(None, (entry.model.stage for entry in entries)):
+                stage.check_fits(link.transmitter().sps)
+            limit = live_limit(sweep, first, plain, levels)
+            how = how.model_copy(update={"sps": limit.sps})
+        else:
+            hard = hard_limit(how.aclr_db, first.stage, settings, how.sps)
+            limit = hard or usual_limit(plain, settings, how.sps)
         entries = Rivals(sweep, by_bit, levels, limit).measure(entries, names, retrain)
         overhead = sweep.channel(None).framing_overhead
     path = "through the modem" if how.modem else "at symbol level"

@@ -17,6 +17,7 @@ from e2ephy.link.modes import FULL_UNITS
 from e2ephy.loading import ModelSource
 from e2ephy.measure.crossing import Point
 from e2ephy.measure.dvb_s2x import dvb_s2x_bits
+from e2ephy.measure.emissions import SAFE_ACLR_DB
 from e2ephy.measure.link import LAG_FRAMES, SimulatedLink, measure_goodput
 from e2ephy.model import power
 from e2ephy.model.model import Model
@@ -24,7 +25,7 @@ from e2ephy.model.sizes import check_size
 from e2ephy.model.stage import Stage
 from e2ephy.phy.frame import UNIT
 from e2ephy.studies.comparison import checked_levels, entry_of
-from e2ephy.studies.limit import ENOUGH_DB, Limit, hard_limit
+from e2ephy.studies.limit import Limit, hard_limit
 from e2ephy.studies.store import Store
 from e2ephy.studies.sweep import stages_sps
 from e2ephy.studies.tables import EMISSION_HEADS, emission_cells, limit_lines
@@ -104,7 +105,7 @@ class GoodputCurves:
             span = f"{min(gains):+.2f}" + f" to {max(gains):+.2f}" * (len(gains) > 1)
             lines.append(f"Against the untrained link, {name} delivers {span} bit a symbol.")
             excess = max(
-                min(theirs["aclr_db"], ENOUGH_DB) - ours["aclr_db"] for ours, theirs in pairs
+                min(theirs["aclr_db"], SAFE_ACLR_DB) - ours["aclr_db"] for ours, theirs in pairs
             )
             if not self.limit and excess > _SCATTER_DB:
                 lines.append(

@@ -8,6 +8,7 @@ from typing import Any
 from e2ephy.channels.settings import ChannelSettings
 from e2ephy.measure.crossing import Crossing, Point, gain
 from e2ephy.measure.emissions import FIGURES, Emissions, emissions, stage_loss_db
+from e2ephy.measure.leakage import Leakage
 from e2ephy.model.model import Model
 from e2ephy.model.power import backoff_db
 from e2ephy.studies.limit import Limit
@@ -31,6 +32,7 @@ class Entry:
             `bler`, `ber`, `coded_bler`, `mi_bits` and `gmi_bits` (bits a word), each with a 95%
             `..._interval`. A rate that was not measured is None.
         leakage_backoff_db: How far the whole frame had to be lowered to keep the leakage limit.
+        leakage: The ACLR that a live link showed, or that was predicted from it.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Entry:
     crossing: Crossing | None = None
     points: list[Point] = field(default_factory=list)
     leakage_backoff_db: float = 0.0
+    leakage: Leakage | None = None
 
     @property
     def needs_db(self) -> float:
@@ -85,7 +88,12 @@ class Comparison:
         constraint, designs = self.entries[0].model.constraint, []
         for entry, emitted in zip(self.entries, self.emitted, strict=True):
             lowered_db = backoff_db(entry.model.codebook, constraint) + stage_loss_db(entry.model)
-            unseen = {"aclr_db": None, "evm_percent": None} if self.is_live else {}
+            figures: dict[str, Any] = emitted.figures() | {"aclr_source": "simulated"}
+            if self.is_live:  # its noise hides the transmitter's EVM
+                figures |= {"aclr_db": None, "evm_percent": None, "aclr_source": None}
+            if found := entry.leakage:
+                source = "measured" if found.is_measured else "predicted"
+                figures |= {"aclr_db": found.aclr_db, "aclr_source": source}
             designs.append(
                 {
                     "model": entry.name,
@@ -94,7 +102,7 @@ class Comparison:
                     "leakage_backoff_db": entry.leakage_backoff_db,
                     "ebn0_db_at_target": entry.crossing and entry.crossing.ebn0_db,
                     "stderr_db": entry.crossing and entry.crossing.stderr_db,
-                    **emitted.figures() | unseen,
+                    **figures,
                 }
             )
         return designs

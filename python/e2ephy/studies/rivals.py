@@ -63,6 +63,8 @@ class Rivals:
                 plain = classics.nearest_point(sweep, esn0_db, trained.model)
                 twin = replace(trained, name=f"{name}, nearest point", model=plain, points=[])
                 entries.append(replace(twin, crossing=sweep.crossing(plain)))
+        for entry in entries:
+            entry.leakage = self.limit.leakage(entry.model)
         self._add_points(entries)
         if sweep.link and self.levels:
             for entry in entries:

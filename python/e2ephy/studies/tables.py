@@ -117,6 +117,9 @@ def summary(comparison: Comparison) -> list[str]:
     entries = comparison.entries
     held = [(e.name, e.leakage_backoff_db) for e in entries if not e.name.endswith("nearest point")]
     lines += limit_lines(comparison.limit, held)
+    lines += [
+        f"On the link, {entry.name} has an {entry.leakage}." for entry in entries if entry.leakage
+    ]
     backoffs_db = [(design["model"], design["backoff_db"]) for design in comparison.designs]
     lines += backoff_lines(backoffs_db, entries[0].model.constraint)
     lines += _gain_lines(entries)

@@ -10,7 +10,7 @@ import numpy as np
 from e2ephy.dsp.pulse import transmit_filter
 from e2ephy.errors import E2EError
 from e2ephy.measure.channel import Channel
-from e2ephy.measure.emissions import LEAST_SPS, aclr_db
+from e2ephy.measure.emissions import LEAST_SPS, SAFE_ACLR_DB, aclr_db
 from e2ephy.measure.gauge import GAUSSIAN, Gauge
 from e2ephy.measure.leakage import Leakage
 from e2ephy.model.model import Model
@@ -19,7 +19,6 @@ from e2ephy.phy.modulation import Qam, known_modulations
 from e2ephy.trainer.staging import Stager
 from e2ephy.transport.client import LinkClient
 
-SAFE_ACLR_DB = 30.0  # a design that keeps this may leak more than the starting model
 _STRAIGHT_DB = 42.0  # an amplifier that leaks less than this gains nothing from a predistorter
 _MOST_BACKOFF_DB = 20.0
 _log = logging.getLogger("e2ephy")
@@ -75,7 +74,8 @@ class Guard:
             )
 
     @cached_property
-    def _least_db(self) -> float:
+    def least_db(self) -> float:
+        """The ACLR to keep: a hard limit, or else the starting model's, up to 30 dB."""
         if self.limit_db:
             return self.limit_db
         found = self.gauge.leakage(*self._start(), lambda found: found.assured_db > SAFE_ACLR_DB)
@@ -84,8 +84,8 @@ class Guard:
 
     def _lack_db(self, found: Leakage) -> float:
         """Return how far `found` is from the limit. Two predictions share their bias."""
-        is_relative = not self.limit_db and self._least_db < SAFE_ACLR_DB
-        return self._least_db - (
+        is_relative = not self.limit_db and self.least_db < SAFE_ACLR_DB
+        return self.least_db - (
             found.aclr_db - found.stderr_db if is_relative else found.assured_db
         )
 
@@ -93,7 +93,7 @@ class Guard:
         """Return the back-off at which `signal` keeps the limit, in steps that assume `slope`."""
 
         def suffices(found: Leakage) -> bool:
-            return self._lack_db(found) <= 0 or found.decides(self._least_db)
+            return self._lack_db(found) <= 0 or found.decides(self.least_db)
 
         db = 0.0
         while (lack_db := self._lack_db(self.gauge.leakage(*signal(db), suffices))) > 0:
@@ -106,6 +106,13 @@ class Guard:
         """Return by how much `model`'s points must back off, or None if that cannot be enough."""
         return self._backoff_db(lambda db: (model.codebook * 10 ** (-db / 20), model.stage), 1.5)
 
+    def frame_backoff_db(self, model: Model) -> float | None:
+        """Return the same for its whole frames, ahead of any stage."""
+        stage = model.stage or Stage.backoff(0, self.gauge.sps or 1)
+        return self._backoff_db(
+            lambda db: (model.codebook, stage.backed_off(db) if db else model.stage), 1.5
+        )
+
     def stage(self) -> Stage | None:
         """Return one that keeps the limit in all modes, or None where none would help.
 
@@ -117,8 +124,8 @@ class Guard:
         if gauge.first and (
             is_staged or gauge.correlated(gauge.first, None).leakage().aclr_db < _STRAIGHT_DB
         ):
-            _log.info("Learning the amplifier, to keep an ACLR of %.1f dB.", self._least_db)
-            stage = Stager(gauge, self._channel).best(self._least_db)
+            _log.info("Learning the amplifier, to keep an ACLR of %.1f dB.", self.least_db)
+            stage = Stager(gauge, self._channel).best(self.least_db)
         elif not self.limit_db:
             return None
         elif not gauge.first:
@@ -145,4 +152,4 @@ class Guard:
         if stage.predistorts and not gauge.first:
             return False  # the path hides it for now
         found = gauge.leakage(words, stage, lambda _: True)
-        return found.aclr_db + 3 * found.stderr_db < self._least_db
+        return found.aclr_db + 3 * found.stderr_db < self.least_db
