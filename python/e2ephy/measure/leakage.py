@@ -104,7 +104,7 @@ class Correlator:
         """Return the ACLR so far."""
         powers = []
         for gram, bins in zip(self._grams, self._bins, strict=True):
-            sizes = np.sqrt(gram.diagonal()[:-1].real)
+            sizes = np.sqrt(gram.diagonal()[:-1].real) + 1e-30  # no sample may reach a top spline
             values, vectors = np.linalg.eigh(gram[:-1, :-1] / np.outer(sizes, sizes))
             kept = values > 1e-7 * values[-1]
             parts = abs(vectors.conj().T @ (gram[:-1, -1] / sizes))[kept] ** 2 / values[kept]
