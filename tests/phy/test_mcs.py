@@ -10,7 +10,7 @@ from e2ephy.link.chunks import Chunk, Stream, read_chunks
 from e2ephy.link.modes import HIGHEST_RATE, Mode, rate_index
 from e2ephy.model.power import PEAK_CAP
 from e2ephy.phy import frame
-from e2ephy.phy.header import CODE_RATES, Header, Kind, read_header
+from e2ephy.phy.header import CODE_RATES, RUN_BITS, Header, Kind, read_header
 from e2ephy.phy.mcs import Mcs
 from e2ephy.phy.modulation import ModelModulation, join_planes, qam_family
 
@@ -90,7 +90,8 @@ def test_square_qam_is_the_classical_design():
 )
 def test_a_version_2_header_tells_its_frames_format(units, pilots, spare, rate, drive):
     layout = frame.version_2(units, pilots, spare)
-    header = Header(2**24 - 1, 2**32 - 1, 9, Kind.IDLE, False, 0, layout, rate, drive, not spare)
+    header = Header(2**RUN_BITS - 1, 2**32 - 1, 9, Kind.IDLE, False, 0, layout, rate, drive)
+    header = header._replace(adaptive=not spare, staged=bool(units % 2))
     assert read_header(header.symbols() + noise(frame.HEADER, rate, 0.25)) == header
 
 

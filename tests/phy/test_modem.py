@@ -40,6 +40,7 @@ headers = st.builds(
     rate=st.just(0),
     drive=st.just(0),
     adaptive=st.just(False),
+    staged=st.just(False),
 )
 
 
