@@ -3,15 +3,17 @@
 Every figure is a whole flowgraph's, with default buffers, its source and sink included.
 """
 
+import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import harness
 import numpy as np
 import pmt
 import stock
-from gnuradio import blocks, channels, digital, e2e, gr
+from gnuradio import blocks, channels, digital, e2e, filter, gr
 
 import e2ephy
 from e2ephy.channels.settings import ChannelSettings
@@ -19,6 +21,9 @@ from e2ephy.channels.simulator import Simulator
 from e2ephy.link.modem import Transmitter
 from e2ephy.model.labels import label_bits
 from e2ephy.phy.payload import Code
+
+sys.path.insert(0, str(harness.ROOT / "tests"))
+from stages import typical_stage
 
 SNR_DB = {16: 22, 64: 28, 256: 34}
 RNG = np.random.default_rng(0)
@@ -104,6 +109,20 @@ def senders(model: e2ephy.Model) -> None:
     compare("Encoder, 64 points", ours, theirs)
 
 
+def staged(model: e2ephy.Model) -> None:
+    """Time the transmitter with a stage, and the stage beside a filter of as many parameters."""
+    stage, points = typical_stage(4), stock.constellation(model)
+    with_stage = replace(model, stage=stage)
+    ours = speed(DATA, lambda: [e2e.transmitter(with_stage, 4, "ldpc", sample_rate=20e6)])
+    theirs = speed(DATA, lambda: [digital.generic_mod(points, False, 4), blocks.copy(8)])
+    samples, taken = Transmitter(model, 4, "ldpc").next_frame(DATA)
+    label = "Transmitter with a stage, LDPC, 4 samples a symbol"
+    compare(label, ours * len(samples) / taken, theirs * 4 * 8 / model.bits)
+    ours = speed(samples, lambda: [e2e.predistorter(stage)])
+    theirs = speed(samples, lambda: [filter.fir_filter_ccc(1, [1j] * (stage.size // 2))])
+    compare("Predistorter, beside an FIR filter of its size", ours, theirs)
+
+
 def decoders(name: str, model: e2ephy.Model, esn0_db: float) -> None:
     """Time the decoders, in words."""
     sent, points = RNG.integers(model.messages, size=2**18), stock.constellation(model)
@@ -179,6 +198,7 @@ if __name__ == "__main__":
     for model in models.values():
         receivers(model)
     senders(models[64])
+    staged(models[64])
     decoders("64 points", models[64], 19)
     decoders("256 points", models[256], 25)
     modes = learned("modes", 64, esn0_db=26, interferer_db=-20, interferer_frequency=0.5)

@@ -271,7 +271,7 @@ def test_companions_defaults_are_the_constructors(name):
     shown = {
         p["id"]: p["default"] if p["dtype"] == "string" else eval(p["default"])
         for p in described["parameters"]
-        if p["id"] != "type"
+        if p["id"] != "type" and "default" in p
     }
     defaults = {
         p.name: p.default

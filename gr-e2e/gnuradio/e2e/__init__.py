@@ -5,6 +5,7 @@ from gnuradio.e2e.channel import channel
 from gnuradio.e2e.collector import collector
 from gnuradio.e2e.decoder import decoder
 from gnuradio.e2e.encoder import encoder
+from gnuradio.e2e.predistorter import predistorter
 from gnuradio.e2e.received_tap import received_tap
 from gnuradio.e2e.receiver import receiver
 from gnuradio.e2e.sent_tap import sent_tap
@@ -18,6 +19,7 @@ __all__ = [
     "collector",
     "decoder",
     "encoder",
+    "predistorter",
     "received_tap",
     "receiver",
     "sent_tap",

@@ -8,5 +8,6 @@ STATUS_PORT = pmt.intern("status")
 REPORT_SECONDS = 0.2  # between messages on a status port
 
 LENGTH_TAG = pmt.intern("packet_len")
+BURST_END_TAG = pmt.intern("tx_eob")
 NUMBER_TAG = pmt.intern("packet_num")
 MODEL_TAG = pmt.intern("e2e_model")

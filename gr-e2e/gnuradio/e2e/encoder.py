@@ -1,5 +1,6 @@
 """The symbol-level encoder."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,15 @@ from gnuradio.e2e._symbols import WordBlock, message_type
 from e2ephy.loading import ModelSource, load
 from e2ephy.model.model import Model
 
+_log = logging.getLogger("e2ephy")
+
 
 class encoder(WordBlock):
     """Messages in, one byte each up to M = 256 and one short beyond; n symbols out for each.
 
     A new model takes over at the next packet_len tag or, on a stream with none, at once. An
-    e2e_model tag marks the place.
+    e2e_model tag marks the place. Of a model with a stage it uses the points, and says once that
+    the stage needs `predistorter`.
 
     Args:
         model: A model, a model file or a classical design's name.
@@ -36,9 +40,18 @@ class encoder(WordBlock):
     def __init__(self, model: ModelSource = "qam64") -> None:
         loaded = load(model)
         super().__init__(loaded, (message_type(loaded), np.complex64), (1, loaded.length))
-        self._next, self._in_packets = loaded, False
+        self._in_packets = self._has_warned = False
+        self._switch(loaded)
 
     def _switch(self, model: Model) -> None:
+        if model.stage and not self._has_warned:
+            self._has_warned = True
+            _log.warning(
+                "The encoder sends only the points of model %s. Its stage, and any leakage limit "
+                "that this keeps, need e2e.predistorter after your pulse, at %d samples a symbol.",
+                model.name,
+                model.stage.sps,
+            )
         self._next = model
 
     def _changes(self, tags: list[tuple[int, Any]]) -> dict[int, Model]:

@@ -10,7 +10,7 @@ from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.e2e._backlog import Backlog
 from gnuradio.e2e._block import PRODUCED, Block, Buffers, status_of, unblob
 from gnuradio.e2e._losses import Losses
-from gnuradio.e2e._names import PDU_PORT, REPORT_SECONDS, STATUS_PORT
+from gnuradio.e2e._names import BURST_END_TAG, PDU_PORT, REPORT_SECONDS, STATUS_PORT
 
 from e2ephy.link.auto import load_for_link
 from e2ephy.link.modem import Transmitter
@@ -21,7 +21,7 @@ from e2ephy.phy.payload import Code
 from e2ephy.transport.address import optional_address
 
 _WAKE, _RADIO = pmt.intern("wake"), pmt.intern("async_msgs")
-_START, _END = pmt.intern("tx_sob"), pmt.intern("tx_eob")
+_START = pmt.intern("tx_sob")
 _NO_BYTES = np.zeros(0, np.uint8)
 _TRAILER = 2  # idle frames after data: they push it through any filter, and show a last loss
 _BUFFER_SECONDS = 0.05  # a longer one rides out a longer stall of the host, and adds delay
@@ -152,7 +152,7 @@ class transmitter(Block):
             samples, taken = self._modem.next_frame(stream[used:])
             tags = [] if self._trailer_due else [(0, _START, pmt.PMT_T)]
             self._trailer_due = _TRAILER if busy else max(0, self._trailer_due - 1)
-            tags += [] if self._trailer_due else [(len(samples) - 1, _END, pmt.PMT_T)]
+            tags += [] if self._trailer_due else [(len(samples) - 1, BURST_END_TAG, pmt.PMT_T)]
             self._backlog.add(samples, tags if self._burst else ())
             self._input_lives, used = False, used + taken
             filled += self._backlog.drain(out[filled:])

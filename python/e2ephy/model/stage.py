@@ -20,6 +20,7 @@ TENSORS = tuple(
     f"stage.{name}" for name in ("filter", "lags", "limit", "pulses", "table", "weights")
 )
 MAX_TAPS, MAX_KNOTS, MAX_TERMS, MAX_ORDERS = 2 * MAX_LAG + 1, 1025, 256, 8
+MOST_REACH = 2 * MAX_LAG + PASSES * (MAX_LAG + 1)
 FULL_SCALE = 0.999  # so that rounding cannot reach 1
 _LARGEST = 1e4  # of any weight
 _RUNAWAY = 1.5  # peak cancellation that raises the highest peak by this factor is unstable
