@@ -13,7 +13,6 @@ from e2ephy.channels.settings import ChannelSettings
 from e2ephy.dsp.crest import cancelling_pulses
 from e2ephy.dsp.predistortion import Predistorter
 from e2ephy.dsp.pulse import HALF_SPAN, TX_RMS, transmit_filter
-from e2ephy.errors import E2EError
 from e2ephy.measure.emissions import BlackBox, emissions_of, frames_of, random_payloads
 from e2ephy.model.model import Model
 from e2ephy.model.stage import MAX_ORDERS, Stage
@@ -25,7 +24,7 @@ _FRAMES = 60  # of air time, as the learner has
 _BURST = 630  # symbols
 _CEILINGS = 0.78, 0.86, 0.92, 0.97, 1.0  # clipping levels, over the amplifier's highest output
 _TRAINING_DRIVE, _MOST_DRIVE = 0.7, 0.95  # the rms over the clipping level
-_LEAKAGE_COSTS = 1.0, 3.0, 10.0  # from wide cancelling pulses to those that stay in the channel
+_LEAKAGE_COSTS = 1.0, 5.0, 30.0  # from wide cancelling pulses to those that stay in the channel
 _REACH_SYMBOLS = 1.5  # of the memory, to each side
 _MEMORY_RIDGE = 1e-3  # with less, the memory terms follow the noise and leak
 _STEP_DB, _STEPS, _JUDGED_FRAMES = 0.5, 60, 2
@@ -42,14 +41,6 @@ def _inverse(sent: np.ndarray, heard: np.ndarray, reach: int) -> Predistorter:
     adjoint = terms.conj().T
     weights = np.linalg.solve(adjoint @ terms + np.diag(ridge), adjoint @ sent.ravel()[rows])
     return Predistorter(np.ones(2), np.stack([lags, lags], 1), weights.reshape(len(lags), -1))
-
-
-def _is_stable(stage: Stage) -> bool:
-    try:
-        stage.check_stable()
-    except E2EError:
-        return False
-    return True
 
 
 def fit_cfr_dpd(amplifier: BlackBox, sps: int, seed: int = 0) -> list[Stage]:
@@ -87,13 +78,12 @@ def fit_cfr_dpd(amplifier: BlackBox, sps: int, seed: int = 0) -> list[Stage]:
         samples = stage(ceiling, _TRAINING_DRIVE, _LEAKAGE_COSTS[1], inverse)(burst())
         sent = np.vstack([sent, samples])
         heard = np.vstack([heard, np.roll(averaged(samples), -delay) / gain])
-    stages = (
+    return [
         stage(ceiling, _MOST_DRIVE, cost, inverse)
         for ceiling in reversed(_CEILINGS)
         for inverse in (_inverse(sent, heard / ceiling, memory) for memory in (0, reach))
         for cost in _LEAKAGE_COSTS
-    )
-    return list(filter(_is_stable, stages))
+    ]
 
 
 def best_stage(
@@ -106,7 +96,7 @@ def best_stage(
     """Return the stage and drive that keep `aclr_db` with the least noise and distortion together.
 
     Plain back-off takes part too. `model` gives the points, and `channel` is as for `emissions`,
-    with a small-signal gain of 1.
+    with a small-signal gain of 1. For an adaptive link, give points drawn from a Gaussian.
     """
     sps, payloads = stages[0].sps, random_payloads(model, _JUDGED_FRAMES)
     best, least = Stage.backoff(0, sps), math.inf
