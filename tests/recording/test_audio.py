@@ -12,7 +12,7 @@ from e2ephy.trainer.probe_file import write_probes
 
 
 def probes(folder, *band):
-    path, _ = write_probes(folder / "probes.wav", frames=2, band=AudioBand(*band))
+    path, *_ = write_probes(folder / "probes.wav", frames=2, band=AudioBand(*band))
     return path, soundfile.read(path)[0]
 
 

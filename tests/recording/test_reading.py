@@ -177,9 +177,9 @@ def test_a_recording_of_format_1_opens_and_a_newer_one_is_refused(tmp_path):
     )
     shutil.copy(path.with_suffix(".sigmf-data"), tmp_path)
     (tmp_path / path.name).write_text(
-        path.read_text().replace('format_version": 1', 'format_version": 2')
+        path.read_text().replace('format_version": 1', 'format_version": 3')
     )
-    with pytest.raises(e2ephy.E2EError, match="format version 2"):
+    with pytest.raises(e2ephy.E2EError, match="format version 3"):
         samples(tmp_path / path.name)
 
 

@@ -1,5 +1,7 @@
 """Figures stand for the link and for all of its capture."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from captures import link, lose, place, study, waveform
@@ -13,11 +15,12 @@ from e2ephy.measure.recorded import score_recording
 from e2ephy.phy import frame
 from e2ephy.recording import probes
 from e2ephy.recording.alignment import align
+from e2ephy.recording.capture import Capture
 from e2ephy.recording.columns import Column
 from e2ephy.recording.diagnosis import changes, diagnose
 from e2ephy.recording.equalising import Equaliser
 from e2ephy.recording.excerpts import MAX_PAIRS
-from e2ephy.recording.pairs import Capture, read_capture
+from e2ephy.recording.pairs import read_capture
 from e2ephy.recording.recorder import PairRecorder
 from e2ephy.trainer.offline import forecast, learn_offline, prepare
 
@@ -92,9 +95,9 @@ def test_a_long_capture_of_probes_is_drawn_from_evenly(monkeypatch, loops):
     played = np.tile(sent, loops)
     parts = np.split(played, [len(played) * 2 // 5])
     air = [channel(2, esn0_db=db)(part) for db, part in zip((30, 15), parts, strict=True)]
-    x, y, times, more = probes.probe_pairs(
-        Column.of("sent", sent), Column.of("received", np.concatenate(air)), 2
-    )
+    columns = Column.of("sent", sent), Column.of("received", np.concatenate(air))
+    pairs = probes.probe_capture(*columns, 2, (Path("sent"), Path("received"))).pairs
+    x, y, times, more = pairs.x, pairs.y, pairs.times, pairs.drawn_from
     noisy = np.mean(abs(y - x).reshape(20, -1) ** 2, 1) > 0.01
     assert more and noisy.mean() == pytest.approx(0.6, abs=0.1) and times[-1] > 0.85 * len(played)
 

@@ -169,6 +169,7 @@ class Lab(ExitStack):
         gaps = sum(len(tape.gaps) for tape in self.tapes.values())
         print(f"\n{size:,} bytes were checked, and {gaps} gaps")
         recordings = [path for path in self.folder.glob("pairs-*-data") if path.stat().st_size]
+        recordings = [path for path in recordings if ".waveforms" not in path.suffixes]
         assert recordings
         return (read_capture(path, path).pairs for path in recordings)
 

@@ -26,6 +26,12 @@ def collect(endpoint: str, keys: Path | None, record: Path | None, as_json: bool
     from e2ephy.collector.service import Collector
     from e2ephy.recording.recorder import PairRecorder
     from e2ephy.transport.address import Address
+    from e2ephy.transport.messages import Probe
+
+    def keep(pair: Probe) -> None:
+        if recorder:
+            sent, received = np.split(pair.symbols, 2)
+            recorder.add(sent, received, pair.waveforms, pair.sps, pair.stage_bytes, pair.noise_db)
 
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         collector = stack.enter_context(closing(Collector(Address.parse(endpoint, keys))))
@@ -33,4 +39,4 @@ def collect(endpoint: str, keys: Path | None, record: Path | None, as_json: bool
         logging.getLogger("e2ephy").info("Collecting on %s.", collector.endpoint)
         if as_json:
             print_json({"endpoint": collector.endpoint})
-        collector.run(lambda pair: recorder.add(*np.split(pair.symbols, 2)) if recorder else None)
+        collector.run(keep)

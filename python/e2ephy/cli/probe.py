@@ -19,7 +19,9 @@ from e2ephy.cli.options import COUNT, FILE, NUMBER
 @click.option("--model", help="The last round's model. Without one, the probes go everywhere.")
 @options.constraint_option
 @click.option("--frames", type=COUNT, default=16, help="Frames of 5,040 probes.")
-@click.option("--sps", type=COUNT, default=4, help="Samples a symbol.")
+@click.option(
+    "--sps", type=COUNT, help="Samples a symbol. By default 4, or those of the model's stage."
+)
 @click.option(
     "--sample-rate", type=COUNT, help="Samples a second, to state in a WAV (else 48000) or SigMF."
 )
@@ -47,5 +49,7 @@ def probe(out: Path, model: str | None, audio: bool, **settings: Any) -> None:
         options.refuse(["sample_rate"], f"cannot be stated in a {suffix} file")
     if model:
         options.refuse(["constraint"], "is for a first round; a model has its own")
-    written, samples = write_probes(out, model, **settings)
+    written, samples, symbols = write_probes(out, model, **settings)
     click.echo(f"Wrote {samples:,} samples to {written}.")
+    if symbols:
+        click.echo(f"They went through the model's stage. Keep {symbols} beside them, for train.")

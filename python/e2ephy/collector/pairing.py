@@ -42,5 +42,12 @@ def paired(sent: Samples, received: Samples) -> Probe:
     """Return the pair of one frame, with its waveforms if both ends gave them."""
     samples = sent.samples * (sent.samples == received.samples)
     waveforms = (each.waveforms[:, :samples] for each in (sent, received))
-    body, noise_db = symbol_bytes(sent.symbols, received.symbols, *waveforms), received.noise_db
-    return Probe(kind="pair", ticket=sent.ticket, noise_db=noise_db, samples=samples, body=body)
+    return Probe(
+        kind="pair",
+        ticket=sent.ticket,
+        noise_db=received.noise_db,
+        samples=samples,
+        stage_size=sent.stage_size,
+        sps=sent.sps,
+        body=symbol_bytes(sent.symbols, received.symbols, *waveforms) + sent.stage_bytes,
+    )

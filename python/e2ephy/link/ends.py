@@ -14,6 +14,7 @@ from e2ephy.link.auto import is_auto
 from e2ephy.model.model import Model
 from e2ephy.model.power import FRAME_CAP, check_power
 from e2ephy.model.sizes import Sizes, check_size
+from e2ephy.model.stage import Stage
 from e2ephy.phy.payload import Code
 from e2ephy.transport.address import Address
 from e2ephy.transport.messages import (
@@ -198,18 +199,22 @@ class SendingEnd(End):
         self._credit = max(self._credit - 1, 0)
         return self._probes.popleft()
 
-    def report_probe(self, probe: Probe, number: int, waveform: np.ndarray = _SILENCE) -> None:
-        """Tell the collector that `probe` is in frame `number`, with any samples that it wants."""
+    def report_probe(
+        self, probe: Probe, number: int, waveform: np.ndarray = _SILENCE, stage: Stage | None = None
+    ) -> None:
+        """Tell the collector of `probe`'s frame `number` and `stage`, and any samples it wants."""
         waveform = waveform if probe.wants_waveform else _SILENCE
-        body, size = symbol_bytes(probe.symbols, waveform), len(waveform)
+        tail = stage.to_bytes() if stage else b""
         self._send(
             Samples(
                 kind="sent",
                 run=self.run,
                 frame=number,
                 ticket=probe.ticket,
-                samples=size,
-                body=body,
+                samples=len(waveform),
+                stage_size=len(tail),
+                sps=self._sps,
+                body=symbol_bytes(probe.symbols, waveform) + tail,
             )
         )
 

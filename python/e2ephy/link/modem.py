@@ -104,7 +104,7 @@ class Transmitter:
             payload, stage = within_frame_cap(payload), self._sender.stage
         samples = frame_samples(header, payload, self._sps, stage)
         if probe:
-            self.end.report_probe(probe, number, samples)
+            self.end.report_probe(probe, number, samples, stage)
         self._last_payload, self.last_frame = header.format.payload, (header, payload)
         return samples, taken
 

@@ -29,7 +29,7 @@ Waveforms = list[tuple[np.ndarray, np.ndarray]]  # each frame's, as sent and as 
 
 def _gain(stage: Stage | None) -> float:
     """Return the gain of `stage` on small signals, or 1 if that is more."""
-    return min(float(abs(stage(np.full(256, 1e-3))[128])) * 1e3, 1.0) if stage else 1.0
+    return min(stage.gain, 1.0) if stage else 1.0
 
 
 class Gauge:

@@ -6,8 +6,8 @@ from e2ephy.measure.tally import Tally
 from e2ephy.measure.trial import Trial
 from e2ephy.model.model import Model
 from e2ephy.model.scoring import nearest_messages
+from e2ephy.recording.capture import Capture
 from e2ephy.recording.equalising import Equaliser
-from e2ephy.recording.pairs import Capture
 
 _STRETCHES = 16
 

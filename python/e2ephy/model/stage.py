@@ -128,6 +128,11 @@ class Stage:
         lags = int(abs(self.predistorter.lags).max())
         return len(self.filter) // 2 + PASSES * (self.pulses.shape[1] // 2 + 1) + lags
 
+    @property
+    def gain(self) -> float:
+        """Its gain on small signals, at the carrier."""
+        return float(abs(self(np.full(2 * self.reach + 1, 1e-3))[self.reach])) * 1e3
+
     def wanted(self, samples: ArrayLike) -> np.ndarray:
         """Return the output that the amplifier is asked for, but for the last clipping to 1."""
         filtered = convolve(np.ascontiguousarray(samples, np.complex64), self.filter)

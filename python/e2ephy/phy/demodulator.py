@@ -21,10 +21,14 @@ _PLAIN_DC = 0.1  # of the rms; less may be the codebook's own mean, and is left 
 
 
 class Demodulator:
-    """Reads each frame where the last one ended, and searches when it is not there."""
+    """Reads each frame where the last one ended, and searches when it is not there.
 
-    def __init__(self, sps: int) -> None:
-        self._sps = check_sps(sps)
+    Args:
+        waveforms: Give `Reception.waveform` of every whole frame, whether its header asks or not.
+    """
+
+    def __init__(self, sps: int, waveforms: bool = False) -> None:
+        self._sps, self._waveforms = check_sps(sps), waveforms
         self._samples = np.zeros((_BEFORE + _SLIP) * self._sps, np.complex64)
         self._place = float(len(self._samples))  # in `_samples`: the next frame, or where to search
         self._expected = False
@@ -56,7 +60,7 @@ class Demodulator:
             if self._head and self._lock:
                 start, planes = self._head.start, self._planes(self._lock, window)
                 reception, following = self._lock.read(planes, self._head)
-                if reception.header.wants_waveform and reception.intact:
+                if (self._waveforms or reception.header.wants_waveform) and reception.intact:
                     reception.waveform = self._lock.waveform(window, self._head)
                 reception.idle_symbols = self.searched + start / sps - _BEFORE
                 self._head, self._expected, self.searched = None, following is not None, 0

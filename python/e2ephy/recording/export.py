@@ -22,6 +22,11 @@ def _rows(words: np.ndarray) -> list[list[str]]:
     return [[np.format_float_positional(each, trim="0") for each in row] for row in as_real(words)]
 
 
+def _stage_tensors(model: Model) -> dict[str, np.ndarray]:
+    tensors = model.stage.tensors() if model.stage else {}
+    return {name.removeprefix("stage."): each for name, each in tensors.items()}
+
+
 def _json(model: Model) -> bytes:
     def pairs(words: np.ndarray) -> list[list[float]]:
         points = np.array(_rows(words), float).reshape(*words.shape, 2)
@@ -35,6 +40,8 @@ def _json(model: Model) -> bytes:
         "points": pairs(model.codebook),
         "received": pairs(model.received_points),
     }
+    if model.stage:
+        facts["stage"] = {name: each.tolist() for name, each in _stage_tensors(model).items()}
     return json.dumps(facts).encode()
 
 
@@ -62,6 +69,20 @@ def _c_header(model: Model) -> bytes:
         rows = "".join(f"    {{{'f, '.join(row)}f}},\n" for row in _rows(words))
         return f"static const float {name}[E2E_MESSAGES][2 * E2E_LENGTH] = {{\n{rows}}};"
 
+    def array(name: str, values: np.ndarray) -> str:
+        shape = "".join(f"[{size}]" for size in values.shape)
+        text = np.array2string(
+            values,
+            100,
+            separator=", ",
+            threshold=values.size,
+            formatter={"float": lambda each: np.format_float_scientific(each, trim="0") + "f"},
+        )
+        braced = text.translate(str.maketrans("[]", "{}"))
+        return f"static const float e2e_stage_{name}{shape} =\n{braced};\n"
+
+    arrays = "".join(array(*each) for each in _stage_tensors(model).items())
+    stage = arrays and f"\n/* The stage after the pulse, as in the model file. */\n{arrays}"
     return f"""/* gr-e2e model {model.id:08x}. {_LABELS}
  * A row holds I and then Q for each channel use. */
 #ifndef E2E_CODEBOOK_H
@@ -74,7 +95,7 @@ def _c_header(model: Model) -> bytes:
 
 /* {_RECEIVED} */
 {table("e2e_received", model.received_points)}
-
+{stage}
 #endif
 """.encode()
 
@@ -111,6 +132,7 @@ _WHOLE: dict[str, Callable[[Model], bytes]] = {
     ".h": _c_header,
     ".safetensors": Model.to_bytes,
 }
+_WITH_STAGE = ".safetensors", ".json", ".h"
 
 
 def exported(model: Model, suffix: str) -> bytes:
@@ -144,6 +166,18 @@ def expected_error_rates(model: Model) -> tuple[float, float, float] | None:
     stock = (Decoder.nearest_point(each, 1.0) for each in (model.received_points, model.codebook))
     own, received, sent = (float(np.mean(d.decide(y) != messages)) for d in (model.decoder, *stock))
     return (own, received, sent) if max(received, sent) * len(y) >= _FEWEST_ERRORS else None
+
+
+def stage_loss(model: Model, path: Path) -> str | None:
+    """Return a line that says that `path` lacks the model's stage, if it does."""
+    if not model.stage or path.suffix.lower() in _WITH_STAGE:
+        return None
+    limit = model.stage.aclr_db
+    return (
+        f"{path} lacks the model's stage, which only {', '.join(_WITH_STAGE)} hold. The points "
+        "were made to go through it"
+        + (f", and without it do not keep an ACLR of {limit:g} dB." if limit else ".")
+    )
 
 
 def what_is_lost(model: Model) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from e2ephy.model.classical import with_nearest_point_decoder
 from e2ephy.model.labels import has_bits
 from e2ephy.model.model import MAX_LENGTH, MAX_MESSAGES, Model
 from e2ephy.model.power import held_power
+from e2ephy.model.stage import TENSORS, Stage
 from e2ephy.recording.labelling import Series, labelled_points
 from e2ephy.recording.opening import ARRAY_READERS, TABLES, split_mark
 from e2ephy.recording.readers.arrays import Variable
@@ -61,7 +63,21 @@ def read_points(path: Path, choice: str | None = None) -> Model:
         raise E2EError("two of its points are the same")
     power = held_power(points, "average").item()
     origin = {"method": "table", "name": path.stem}
-    return with_nearest_point_decoder(points / power**0.5 if power > 1.0005 else points, origin)
+    model = with_nearest_point_decoder(points / power**0.5 if power > 1.0005 else points, origin)
+    return replace(model, stage=_stage_in(path)) if path.suffix.lower() == ".json" else model
+
+
+def _stage_in(path: Path) -> Stage | None:
+    """Return the stage of a JSON table that was exported with one."""
+    value = json.loads(path.read_bytes())
+    if not (isinstance(value, dict) and isinstance(parts := value.get("stage"), dict)):
+        return None
+    try:
+        with np.errstate(over="ignore"):
+            tensors = {name: np.array(parts[name.removeprefix("stage.")], "f4") for name in TENSORS}
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
+        raise E2EError(f"its stage is damaged, or lacks a part ({error})") from None
+    return Stage.from_tensors(tensors)
 
 
 def _check_count(count: int, least: int = 2) -> None:

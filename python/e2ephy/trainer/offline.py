@@ -19,10 +19,10 @@ from e2ephy.model.classical import DESIGNS, qam
 from e2ephy.model.model import MAX_MESSAGES, Model
 from e2ephy.model.power import Constraint, at_unit_power, limit
 from e2ephy.model.scoring import nearest_messages
+from e2ephy.recording.capture import Capture
 from e2ephy.recording.diagnosis import changes
 from e2ephy.recording.equalising import Equaliser
 from e2ephy.recording.excerpts import interleaved, spread
-from e2ephy.recording.pairs import Capture
 
 _REPEATS = 16  # a recording whose points each come this often holds symbols, not a waveform
 _MAX_WORDS = 2**17

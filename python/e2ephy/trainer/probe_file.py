@@ -12,10 +12,11 @@ from e2ephy.model.power import Constraint
 from e2ephy.phy.frame import VERSION_1
 from e2ephy.recording import sigmf_files
 from e2ephy.recording.audio import AUDIO_RATE, AUDIO_SPS, AudioBand
-from e2ephy.recording.probes import probe_waveform
+from e2ephy.recording.probe_symbols import symbols_file, symbols_path
+from e2ephy.recording.probes import new_run, probe_waveform
 from e2ephy.recording.readers.wav import wav_bytes
 
-_MAX_FRAMES = 200
+_MAX_FRAMES, _USUAL_SPS = 200, 4
 _WAV_RATE, _MAX_WAV_RATE = 48_000, 2**29  # its header holds the bytes a second in 32 bits
 
 
@@ -28,25 +29,27 @@ def write_probes(
     model: ModelSource | None = None,
     constraint: Constraint = "average",
     frames: int = 16,
-    sps: int = 4,
+    sps: int | None = None,
     sample_rate: int | None = None,
     seed: int = 0,
     band: AudioBand | None = None,
-) -> tuple[Path, int]:
+) -> tuple[Path, int, Path | None]:
     """Write frames of probes, to be played through any transmitter.
 
     Args:
         out: A .cf32, .ci16, .wav or .sigmf-data file. A different one that is there is kept aside.
         model: The last round's model, to probe around. With none, the probes go everywhere.
+            They go through its stage, if it has one.
         constraint: The power that is held to 1, if there is no model.
         frames: How many, from 1 to 200.
-        sps: Samples a symbol, from 2 to 8.
+        sps: Samples a symbol, from 2 to 8. By default, those of the model's stage, or else 4.
         sample_rate: Samples a second, to state in a WAV or SigMF file.
         seed: Of the probes.
         band: Write sound in this band, as a mono WAV file. It overrides `sps` and `sample_rate`.
 
     Returns:
-        The file that holds the samples, and their count.
+        The file that holds the samples, their count and, if they went through a stage, the file
+        of their symbols, which training needs too.
 
     Raises:
         E2EError: If a setting is out of range, or the model or the file cannot be opened.
@@ -62,11 +65,22 @@ def write_probes(
         raise E2EError(f"--sample-rate is {sample_rate}; expected 1 to {_MAX_WAV_RATE}")
     around, rng = load(model) if model else None, np.random.default_rng(seed)
     symbols = probes_for_a_file(frames, VERSION_1.payload, around, constraint, rng)
+    stage = around.stage if around else None
+    if band or sps is None:
+        sps = AUDIO_SPS if band else stage.sps if stage else _USUAL_SPS
+    if stage:
+        try:
+            stage.check_fits(sps)
+        except E2EError as error:
+            raise E2EError(f"cannot probe around the model: {error}") from None
+    samples, beside = probe_waveform(symbols, sps, stage, run := new_run(stage)), None
+    if stage:
+        save_keeping_old(beside := symbols_path(out, run), symbols_file(symbols, stage))
     if band:
-        sound = band.to_sound(probe_waveform(symbols, AUDIO_SPS))
+        sound = band.to_sound(samples)
         save_keeping_old(out, wav_bytes(_int16(sound)[:, None], AUDIO_RATE, str(band)))
-        return out, len(sound)
-    rails = probe_waveform(symbols, sps).view(np.float32)
+        return out, len(sound), beside
+    rails = samples.view(np.float32)
     if suffix.startswith(".sigmf"):
         meta, out = sigmf_files.sigmf_paths(out)
         rate = {"core:sample_rate": sample_rate} if sample_rate else {}
@@ -78,4 +92,4 @@ def write_probes(
         save_keeping_old(out, wav_bytes(integers.reshape(-1, 2), sample_rate or _WAV_RATE))
     else:
         save_keeping_old(out, (integers if suffix == ".ci16" else rails.astype("<f4")).tobytes())
-    return out, len(rails) // 2
+    return out, len(samples), beside

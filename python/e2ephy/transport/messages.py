@@ -130,11 +130,13 @@ class ModelFile(_Message):
 
 
 class _Frame(_Message):
-    """Its body holds symbols, and then any `samples` of the whole frame's waveform."""
+    """Its body holds symbols, then any `samples` of the whole frame's waveform, and any stage."""
 
     kind: str
     noise_db: Noise = []  # in each `STRETCH`, over a symbol of unit power; only the modem knows it
     samples: int = Field(0, ge=0, le=MAX_WAVEFORM)
+    stage_size: int = Field(0, ge=0, le=MAX_STAGE_BYTES)
+    sps: int | None = Field(None, ge=2, le=8)  # of the modem that sent it
 
     @property
     def ends(self) -> int:
@@ -144,7 +146,7 @@ class _Frame(_Message):
     @property
     def symbol_size(self) -> int:
         """The bytes of the symbols."""
-        return len(self.body) - 8 * self.ends * self.samples
+        return len(self.body) - 8 * self.ends * self.samples - self.stage_size
 
     @property
     def symbols(self) -> np.ndarray:
@@ -154,7 +156,13 @@ class _Frame(_Message):
     @property
     def waveforms(self) -> np.ndarray:
         """(`ends`, `samples`) complex64."""
-        return np.frombuffer(self.body, "<c8", offset=self.symbol_size).reshape(self.ends, -1)
+        count = self.ends * self.samples
+        return np.frombuffer(self.body, "<c8", count, self.symbol_size).reshape(self.ends, -1)
+
+    @property
+    def stage_bytes(self) -> bytes:
+        """Those of the stage that it is to go through, or went through."""
+        return self.body[len(self.body) - self.stage_size :]
 
 
 class Probe(_Frame):
@@ -163,14 +171,6 @@ class Probe(_Frame):
     kind: Literal["probe", "pair"]
     ticket: Ticket
     wants_waveform: bool = False
-    stage_size: int = Field(
-        0, ge=0, le=MAX_STAGE_BYTES
-    )  # of a stage to send it through, at the end
-
-    @property
-    def symbol_size(self) -> int:
-        """The bytes of the symbols."""
-        return super().symbol_size - self.stage_size
 
     @property
     def received(self) -> np.ndarray:
@@ -180,7 +180,7 @@ class Probe(_Frame):
     @property
     def stage(self) -> Stage | None:
         """The stage to send it through. Raises `E2EError` if that is damaged."""
-        return _stage(self.body[-self.stage_size :]) if self.stage_size else None
+        return _stage(self.stage_bytes) if self.stage_size else None
 
     @classmethod
     def of(cls, symbols: np.ndarray, stage: Stage | None = None, waveform: bool = False) -> "Probe":

@@ -122,7 +122,8 @@ def _recording(meta: PurePosixPath, name: str, find: Finder, named: SampleType |
     facts = {
         "sample_type": str(named or described["core:datatype"]),
         "sample_rate": float(described.get("core:sample_rate") or 0) or None,
-        "paired": bool(version),
+        "paired": (is_paired := bool(version) and not described.get("gr_e2e:waveforms")),
+        "staged": (is_paired and str(version) != "1") or None,
     }
     return Contents(channel_columns(data, kind, names), False, facts)
 
