@@ -168,6 +168,11 @@ class Learner:
         assert self._codebook is not None, "improve() comes first"
         return as_complex(self._codebook)
 
+    def back_off(self, db: float) -> None:
+        """Lower the whole codebook by `db`."""
+        assert self._codebook is not None, "improve() comes first"
+        self._codebook = self._codebook * 10 ** (-db / 20)
+
     def _trained_critic(self, pairs: Pairs) -> Critic:
         critic = self._critic
         if isinstance(critic, NetworkCritic):

@@ -14,6 +14,7 @@ from e2ephy.measure.emissions import LEAST_SPS
 from e2ephy.measure.leakage import Correlator, Leakage, Prediction
 from e2ephy.model.power import limit
 from e2ephy.model.stage import Stage
+from e2ephy.recording.capture import Waveforms
 from e2ephy.transport.client import LinkClient
 from e2ephy.transport.messages import Probe
 
@@ -24,15 +25,36 @@ _GAIN_SYMBOLS = 512  # over which a fading path's gain is taken to hold
 _BATCH, _MOST_FRAMES, _PRECISE_DB, _HOPELESS_DB = 4, 96, 0.25, 2.0
 _SURVEY_SYMBOLS = 15_000
 
-Waveforms = list[tuple[np.ndarray, np.ndarray]]  # each frame's, as sent and as received
 
-
-def _gain(stage: Stage | None) -> float:
+def small_gain(stage: Stage | None) -> float:
     """Return the gain of `stage` on small signals, or 1 if that is more."""
     return min(stage.gain, 1.0) if stage else 1.0
 
 
-class Gauge:
+class Analyser:
+    """Reads the waveforms of the modem's frames at `sps`, from a link or from files."""
+
+    def __init__(self, sps: int) -> None:
+        self.sps = sps
+
+    def bursts(self, waveforms: Waveforms, predistorter: Predistorter) -> list[Burst]:
+        """Return `in_step` of each frame."""
+        return [in_step(*each, predistorter, _GAIN_SYMBOLS * self.sps) for each in waveforms]
+
+    def correlated(
+        self, waveforms: Waveforms, stage: Stage | None, onto: Correlator | None = None
+    ) -> Correlator:
+        """Add `waveforms`, which went through `stage`, `onto` a correlator or a new one."""
+        predistorter = Predistorter.memoryless(np.full(2, 3.5 * TX_RMS * small_gain(stage)))
+        if stage and stage.predistorts:
+            predistorter = stage.predistorter
+        correlator = onto or Correlator(predistorter, self.sps)
+        for burst in self.bursts(waveforms, predistorter):
+            correlator.add(burst)
+        return correlator
+
+
+class Gauge(Analyser):
     """Sees a link as it is now; make another when it may have changed.
 
     Args:
@@ -43,7 +65,7 @@ class Gauge:
         self._link, self._stage = link, stage
         self._channel = LiveChannel(link, seed=seed, sift=True)
         self._surveys: dict[Stage | None, np.ndarray] = {}
-        self.sps = link.transmitter().sps or 0
+        super().__init__(link.transmitter().sps or 0)
 
     def waveforms(self, words: np.ndarray, frames: int, stage: Stage | None) -> Waveforms:
         """Send frames of random rows of `words` (K, n) through `stage`. An old end gives none."""
@@ -52,27 +74,11 @@ class Gauge:
         pairs = self._link.pairs([Probe.of(each.ravel(), stage, waveform=True) for each in drawn])
         return [(pair.waveforms[0], pair.waveforms[1]) for pair in pairs if pair.samples]
 
-    def bursts(self, waveforms: Waveforms, predistorter: Predistorter) -> list[Burst]:
-        """Return `in_step` of each frame."""
-        return [in_step(*each, predistorter, _GAIN_SYMBOLS * self.sps) for each in waveforms]
-
     @cached_property
     def first(self) -> Waveforms:
         """A few frames of Gaussian symbols, if the receiver sees the neighbouring channels."""
         waveforms = self.waveforms(GAUSSIAN, _BATCH, self._stage) if self.sps >= LEAST_SPS else []
         return waveforms if waveforms and self.correlated(waveforms, self._stage).is_flat else []
-
-    def correlated(
-        self, waveforms: Waveforms, stage: Stage | None, onto: Correlator | None = None
-    ) -> Correlator:
-        """Add `waveforms`, which went through `stage`, `onto` a correlator or a new one."""
-        predistorter = Predistorter.memoryless(np.full(2, 3.5 * TX_RMS * _gain(stage)))
-        if stage and stage.predistorts:
-            predistorter = stage.predistorter
-        correlator = onto or Correlator(predistorter, self.sps)
-        for burst in self.bursts(waveforms, predistorter):
-            correlator.add(burst)
-        return correlator
 
     def leakage(
         self,
@@ -87,9 +93,9 @@ class Gauge:
         """
         if not self.first:
             # Near full drive one survey serves, and its errors are then the same for all.
-            surveyed = stage if self._stage or _gain(stage) < 0.5 else None
+            surveyed = stage if self._stage or small_gain(stage) < 0.5 else None
             x, y = self.survey(surveyed)
-            return Prediction(x * _gain(surveyed), y)(words, _gain(stage))
+            return Prediction(x * small_gain(surveyed), y)(words, small_gain(stage))
         correlator, found = None, Leakage(0, math.inf)
         for frames in range(_BATCH, _MOST_FRAMES + 1, _BATCH):
             correlator = self.correlated(self.waveforms(words, _BATCH, stage), stage, correlator)

@@ -11,7 +11,7 @@ from e2ephy.recording.aligned import Aligned
 
 MOST_WAVEFORMS = 24  # frames of one capture; they show an ACLR of 45 dB at an Es/N0 of 20 dB
 
-Waveforms = list[tuple[np.ndarray, np.ndarray]]
+Waveforms = list[tuple[np.ndarray, np.ndarray]]  # each frame's, as sent and as received
 
 
 @dataclass(frozen=True)

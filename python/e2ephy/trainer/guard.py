@@ -19,8 +19,8 @@ from e2ephy.phy.modulation import Qam, known_modulations
 from e2ephy.trainer.staging import Stager
 from e2ephy.transport.client import LinkClient
 
-_STRAIGHT_DB = 42.0  # an amplifier that leaks less than this gains nothing from a predistorter
-_MOST_BACKOFF_DB = 20.0
+STRAIGHT_DB = 42.0  # an amplifier that leaks less than this gains nothing from a predistorter
+MOST_BACKOFF_DB = 20.0
 _log = logging.getLogger("e2ephy")
 
 Signal = tuple[np.ndarray, Stage | None]  # words (K, n) that come equally often, and their stage
@@ -39,6 +39,30 @@ def on_air(link: LinkClient) -> Signal:
     if backoff_db := -(sender.figures.get("mode_drive_db") or 0):
         stage = (stage or Stage.backoff(0, sender.sps)).backed_off(backoff_db)
     return words, stage
+
+
+def check_reachable(limit_db: float) -> None:
+    """Raise if no amplifier is straight enough for an ACLR of `limit_db`."""
+    if limit_db > (most_db := aclr_db(transmit_filter(GAUSSIAN[:, 0], 4), 4) - 1):
+        raise E2EError(
+            f"an ACLR of {limit_db:g} dB cannot be met: the modem's pulse allows {most_db:.0f} dB"
+        )
+
+
+def lack_db(found: Leakage, least_db: float, is_hard: bool) -> float:
+    """Return how far `found` is from `least_db`. A starting model's figure shares its bias."""
+    is_relative = not is_hard and least_db < SAFE_ACLR_DB
+    return least_db - (found.aclr_db - found.stderr_db if is_relative else found.assured_db)
+
+
+def least_backoff_db(lack: Callable[[float], float], slope: float = 1.5) -> float | None:
+    """Return the back-off at which the `lack` of ACLR is gone, in steps that assume `slope`."""
+    db = 0.0
+    while (missing_db := lack(db)) > 0:
+        if db == MOST_BACKOFF_DB:
+            return None
+        db = min(db + max(missing_db / slope, 0.2 + db / 10), MOST_BACKOFF_DB)
+    return db
 
 
 class Guard:
@@ -67,11 +91,7 @@ class Guard:
                 "--aclr-db cannot be checked: the link's samples are made by a modem of your own, "
                 "or by an older release"
             )
-        if self.limit_db > (most_db := aclr_db(transmit_filter(GAUSSIAN[:, 0], 4), 4) - 1):
-            raise E2EError(
-                f"an ACLR of {self.limit_db:g} dB cannot be met: the modem's pulse allows "
-                f"{most_db:.0f} dB"
-            )
+        check_reachable(self.limit_db)
 
     @cached_property
     def least_db(self) -> float:
@@ -83,11 +103,8 @@ class Guard:
         return min(found.aclr_db, SAFE_ACLR_DB)
 
     def _lack_db(self, found: Leakage) -> float:
-        """Return how far `found` is from the limit. Two predictions share their bias."""
-        is_relative = not self.limit_db and self.least_db < SAFE_ACLR_DB
-        return self.least_db - (
-            found.aclr_db - found.stderr_db if is_relative else found.assured_db
-        )
+        """Return how far `found` is from the limit."""
+        return lack_db(found, self.least_db, bool(self.limit_db))
 
     def _backoff_db(self, signal: Callable[[float], Signal], slope: float) -> float | None:
         """Return the back-off at which `signal` keeps the limit, in steps that assume `slope`."""
@@ -95,12 +112,9 @@ class Guard:
         def suffices(found: Leakage) -> bool:
             return self._lack_db(found) <= 0 or found.decides(self.least_db)
 
-        db = 0.0
-        while (lack_db := self._lack_db(self.gauge.leakage(*signal(db), suffices))) > 0:
-            if db == _MOST_BACKOFF_DB:
-                return None
-            db = min(db + max(lack_db / slope, 0.2 + db / 10), _MOST_BACKOFF_DB)
-        return db
+        return least_backoff_db(
+            lambda db: self._lack_db(self.gauge.leakage(*signal(db), suffices)), slope
+        )
 
     def backoff_db(self, model: Model) -> float | None:
         """Return by how much `model`'s points must back off, or None if that cannot be enough."""
@@ -122,7 +136,7 @@ class Guard:
         gauge, stage = self.gauge, Stage.backoff(0, self.gauge.sps or 1)
         is_staged = bool(self.limit_db and self._link.current_model().stage)
         if gauge.first and (
-            is_staged or gauge.correlated(gauge.first, None).leakage().aclr_db < _STRAIGHT_DB
+            is_staged or gauge.correlated(gauge.first, None).leakage().aclr_db < STRAIGHT_DB
         ):
             _log.info("Learning the amplifier, to keep an ACLR of %.1f dB.", self.least_db)
             stage = Stager(gauge, self._channel).best(self.least_db)
@@ -135,7 +149,7 @@ class Guard:
         if db is None and self.limit_db:
             raise E2EError(
                 f"an ACLR of {self.limit_db:g} dB cannot be met, or not checked under this link's "
-                f"noise, with up to {_MOST_BACKOFF_DB:g} dB of back-off; the link is as it was"
+                f"noise, with up to {MOST_BACKOFF_DB:g} dB of back-off; the link is as it was"
             )
         return None if db is None else replace(stage.backed_off(db), aclr_db=self.limit_db)
 

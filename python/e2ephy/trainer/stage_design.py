@@ -65,7 +65,8 @@ class StageDesigner:
         """Return how far above the mean power `stage` cuts the peaks."""
         return -20 * math.log10(np.std(convolve(self._signals[0], stage.filter)))
 
-    def own_leakage(self, stage: Stage) -> float:
+    def own_leakage(self, stage: Stage, symbols: np.ndarray | None = None) -> float:
         """Return the share of the power that would leak if the amplifier were quite straight."""
-        clipped = look_up(stage.wanted(self._signals[0]), np.ones(2, np.complex64))[0]
+        signal = self._signals[0] if symbols is None else transmit_filter(symbols, self._sps)
+        clipped = look_up(stage.wanted(signal), np.ones(2, np.complex64))[0]
         return 10 ** (-aclr_db(clipped, self._sps) / 10)
