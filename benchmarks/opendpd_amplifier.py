@@ -1,7 +1,7 @@
 """`learn_stage` on OpenDPD's frozen model of a measured GaN amplifier, beside OpenDPD's results.
 
 The model, the signal, the metrics and the other results are OpenDPD's (Wu and others, Apache-2.0).
-Install it first, apart: `pip install --no-deps --target FOLDER opendpd==2.4.2 pandas pytz tqdm`,
+Install it first, apart: `pip install --no-deps --target FOLDER opendpd==2.4.2`,
 and give FOLDER as the argument.
 """
 

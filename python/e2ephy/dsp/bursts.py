@@ -31,8 +31,9 @@ class Burst(NamedTuple):
     known: np.ndarray
 
 
-def _delay(cross: np.ndarray) -> float:
-    """Return the lag, in samples, at which the correlation whose spectrum is `cross` peaks."""
+def delay(x: np.ndarray, y: np.ndarray) -> float:
+    """Return by how many samples, whole or not, `y` lags `x`."""
+    cross = fft.fft(y) * fft.fft(x).conj()
     turns = 2 * np.pi * fft.fftfreq(len(cross)).astype(np.float32)
     lag = (int(abs(fft.ifft(cross)).argmax()) + len(cross) // 2) % len(cross) - len(cross) / 2
     lag = float(np.ceil(lag))
@@ -68,9 +69,9 @@ def in_step(
     size = fft.next_fast_len(len(sent))
     sent, received = (np.pad(each, (0, size - len(each))).astype("c8") for each in (sent, received))
     wanted, known = predistorter.wanted_for(sent)
-    spectrum = fft.fft(received - received.mean() + sent.mean() * _gain(sent, received))
-    lag = _delay(spectrum * fft.fft(wanted).conj())
-    received = fft.ifft(spectrum * np.exp(2j * np.pi * lag * fft.fftfreq(size)).astype("c8"))
+    received += sent.mean() * _gain(sent, received) - received.mean()
+    turns = 2j * np.pi * delay(wanted, received) * fft.fftfreq(size)
+    received = fft.ifft(fft.fft(received) * np.exp(turns).astype("c8"))
     gains = _gains(wanted, received, window) if window else np.full(size, _gain(wanted, received))
     level = np.sqrt(np.mean(abs(gains) ** 2))
     received = received * np.exp(-1j * np.angle(gains)) / level

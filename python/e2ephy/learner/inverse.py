@@ -18,6 +18,8 @@ _FREE_LAGS = np.arange(-6, 7)  # those of them that a step may trade against the
 _STEEPEST = 20  # the table's slope at its end, over that at its start; beyond, errors run away
 _REACH = 1.1  # times the largest amplitude that was sent
 _KEPT = 0.4  # of what earlier steps knew, since they were taken about another inverse
+_LEAST_NOISE = 0.01  # of the power; what the terms miss is no white noise, and would steer the rest
+_BEND_SPREAD = 0.05  # of one spline's step from its neighbour's
 _TABLE_SPREAD, _FILTER_SPREAD, _MEMORY_SPREAD = 0.3, 0.3, 0.1  # how far each is expected to move
 
 
@@ -101,7 +103,10 @@ class InverseFit:
         spreads = [
             (_MEMORY_SPREAD if p else _FILTER_SPREAD) / abs(a or b) for a, b, p in self._terms
         ]
-        self._prior = np.array([_TABLE_SPREAD] * SPLINES + spreads).repeat(2) ** -2.0
+        prior = np.diag(np.array([_TABLE_SPREAD] * SPLINES + spreads) ** -2.0)
+        bends = np.diff(np.eye(SPLINES), axis=0) / _BEND_SPREAD
+        prior[:SPLINES, :SPLINES] += bends.T @ bends
+        self._prior = np.kron(prior, np.eye(2))  # for real and imaginary parts
         self._known = np.zeros((len(self._prior),) * 2)
 
     @classmethod
@@ -124,6 +129,7 @@ class InverseFit:
         weights[lags.index((0, 0)), 0] = 1
         for (a, b, p), weight in zip(self._terms, self._weights, strict=True):
             weights[lags.index((a, b)), p] = weight
+            weights[lags.index((0, 0)), p] -= weight  # so a slow signal meets the table alone
         return Predistorter(self._table, np.array(lags), weights)
 
     def improve(self, bursts: Sequence[Burst]) -> None:
@@ -132,15 +138,16 @@ class InverseFit:
         rows = whole.strength * whole.known
         self.path = fitted_filter(whole.wanted, whole.received * whole.known, PATH_TAPS, rows)
         basis = table_splines(self.predistorter) * abs(self._table)[:, None]
-        gram = sum(self._moments(burst, basis) for burst in bursts) * np.float64(1)
-        gram, own = gram * (2 * whole.known.sum() / gram[-1, -1]), len(self._prior)
+        gram = np.sum([self._moments(burst, basis) for burst in bursts], axis=0)
+        noise = gram[-1, -1] + _LEAST_NOISE * np.vdot(whole.wanted, whole.wanted).real
+        gram, own = gram * (2 * whole.known.sum() / noise), len(self._prior)
         gram += np.diag(2e-6 * gram.diagonal())  # more than the rounding of its float32 sums
         # The path's taps are free in each round, so what they can explain says nothing.
         free = slice(own, -1)
         gram -= gram[:, free] @ np.linalg.solve(gram[free, free], gram[free])
         self._known = _KEPT * self._known + gram[:own, :own]
-        pull = self._prior * np.concatenate([np.zeros(SPLINES), self._weights]).view(float)
-        step = -np.linalg.solve(self._known + np.diag(self._prior), gram[:own, -1] + pull)
+        pull = self._prior @ np.concatenate([np.zeros(SPLINES), self._weights]).view(float)
+        step = -np.linalg.solve(self._known + self._prior, gram[:own, -1] + pull)
         smooth = np.linalg.lstsq(basis, self._table, rcond=None)[0]
         self._table = (basis @ (smooth + step.view(complex)[:SPLINES])).astype(np.complex64)
         self._weights += step.view(complex)[SPLINES:]
@@ -158,7 +165,9 @@ class InverseFit:
         """Return how the real and then the imaginary part of each weight moves the output."""
         predistorter, c = self.predistorter, burst.wanted
         v, radii = look_up(c, self._table)
-        terms = np.stack([np.roll(v, a) * np.roll(radii, b) ** p for a, b, p in self._terms])
+        terms = np.stack(
+            [np.roll(v, a) * np.roll(radii, b) ** p - v * radii**p for a, b, p in self._terms]
+        )
         terms = fft.ifft(fft.fft(terms) * _undoing(predistorter.response(len(c))))
         table = [look_up(c, spline.astype(np.complex64))[0] for spline in basis.T]
         # The table's slope differs along and across the ray, so undoing it takes a conjugate too.

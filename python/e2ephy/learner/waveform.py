@@ -6,14 +6,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from e2ephy.dsp.bursts import Burst, in_step
+from e2ephy.dsp.bursts import delay, in_step
 from e2ephy.dsp.crest import band_pulse
-from e2ephy.dsp.predistortion import Predistorter, convolve, look_up
+from e2ephy.dsp.predistortion import convolve, look_up
 from e2ephy.errors import E2EError
 from e2ephy.learner.inverse import PATH_TAPS, InverseFit, fitted_filter
-from e2ephy.model.stage import Stage
+from e2ephy.model.stage import FULL_SCALE, Stage
 
 _FEWEST_SAMPLES, _MOST_SAMPLES = 2000, 2**17
+_LAST_ROUNDS = 2  # in which only the filter and the level settle
+_CLIPPED = 0.999 * FULL_SCALE
 _SILENCE = 512  # samples to each side, which is also the longest delay
 
 
@@ -49,7 +51,7 @@ def learn_stage(
         signal: (N,) complex, at the level at which it will be sent, with no |x| over 1. It needs
             room for its neighbours: three samples or more for each hertz of its width. A round
             takes the next 131,072 samples, or all.
-        rounds: From 1 to 100.
+        rounds: From 3 to 100.
         memory: How many samples back and forward the predistorter looks, from 1 to 64.
         backoff_db: From 0 to 30.
 
@@ -65,12 +67,12 @@ def learn_stage(
         >>> x = 0.12 * np.convolve(noise, np.hanning(19) / 2.6, "same")
         >>> def amplifier(x): return x / (1 + abs(x / 0.8) ** 2) ** 0.5
         >>> def evm(y): return np.std(y / np.vdot(x, y) * np.vdot(x, x) - x) / np.std(x)
-        >>> stage = learn_stage(amplifier, x, rounds=4, memory=1)
+        >>> stage = learn_stage(amplifier, x, rounds=6, memory=1)
         >>> bool(evm(amplifier(stage(x))) < evm(amplifier(x)) / 5)
         True
     """
     x = _checked(signal)
-    for name, value, least, most in ("rounds", rounds, 1, 100), ("memory", memory, 1, 64):
+    for name, value, least, most in ("rounds", rounds, 3, 100), ("memory", memory, 1, 64):
         if value not in range(least, most + 1):
             raise E2EError(f"{name} is {value!r}; expected a whole number from {least} to {most}")
     if not 0 <= backoff_db <= 30:
@@ -96,29 +98,27 @@ def learn_stage(
         burst.received
     ):
         raise E2EError("what the amplifier gave does not follow from the signal; check its carrier")
-    level = (_energy(burst.wanted) / _energy(parts[0])) ** 0.5 * 10 ** (-backoff_db / 20)
     pulse, power = band_pulse(x), _energy(plain) / _energy(parts[0]) * 10 ** (-backoff_db / 10)
+    level = (_energy(burst.wanted) / _energy(parts[0])) ** 0.5 * 10 ** (-backoff_db / 20)
+    taps = np.ones(1, np.complex64)
     for index in range(int(rounds)):
-        part = parts[(index + 1) % len(parts)]
-        stage = _flat(fit, part, level, pulse)
+        part, stage = parts[(index + 1) % len(parts)], Stage(level * taps, pulse, fit.predistorter)
+        wanted = look_up(stage.wanted(part), np.ones(2, np.complex64))[0]
         y = heard(sent := stage(part))
-        level *= min(max(power * _energy(part) / _energy(y), 0.8), 1.25) ** 0.5
-        fit.improve([_exact(in_step(sent, y, fit.predistorter), stage, part)])
-    return _flat(fit, parts[0], level, pulse)
+        # No equaliser may follow, so the filter undoes the path, up to a whole number of samples.
+        taps = fitted_filter(np.roll(y, -round(delay(wanted, y))), wanted, PATH_TAPS)
+        taps *= (_energy(part) / _energy(convolve(part, taps))) ** 0.5
+        share = _energy(y) / _energy(part) / power
+        level /= min(max(share, 0.8), 1.25) ** 0.5
+        if index < rounds - _LAST_ROUNDS:
+            burst = in_step(sent, y, fit.predistorter)
+            wanted, known = (
+                np.pad(wanted, (0, len(burst.sent) - len(part))),
+                abs(burst.sent) < _CLIPPED,
+            )
+            fit.improve([burst._replace(wanted=wanted, known=known)])
+    return Stage(level * taps, pulse, fit.predistorter)
 
 
 def _energy(samples: np.ndarray) -> float:
     return float(np.vdot(samples, samples).real)
-
-
-def _flat(fit: InverseFit, x: np.ndarray, level: float, pulse: np.ndarray) -> Stage:
-    """Return the stage whose filter undoes the path's, since no equaliser may follow."""
-    taps = fitted_filter(convolve(x, fit.path), x, PATH_TAPS)
-    return Stage(taps * level, pulse, fit.predistorter)
-
-
-def _exact(burst: Burst, stage: Stage, x: np.ndarray) -> Burst:
-    """Return `burst` with the output that `stage` wanted, which is known here."""
-    wanted = look_up(stage.wanted(x), Predistorter.memoryless(np.ones(2)).table)[0]
-    padding = 0, len(burst.sent) - len(x)
-    return burst._replace(wanted=np.pad(wanted, padding), known=np.ones(len(burst.sent), bool))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -68,7 +69,7 @@ class Correlator:
 
     def __init__(self, predistorter: Predistorter, sps: int) -> None:
         self._predistorter, self._sps = predistorter, sps
-        self._grams: list[np.ndarray] = []
+        self._grams: list[Any] = [0, 0, 0]
         self._bins = np.zeros(3)
         self._responses: list[np.ndarray] = []
 
@@ -85,7 +86,7 @@ class Correlator:
             rows = np.vstack([rows, *tilted, heard[bins]]).astype(complex)
             grams.append(rows.conj() @ rows.T)
             self._bins[band + 1] += len(bins)
-        self._grams = [a + b for a, b in zip(grams, self._grams or [0] * 3, strict=True)]
+        self._grams = [a + b for a, b in zip(grams, self._grams, strict=True)]
         wanted, subbands = fft.fft(burst.wanted), np.floor((places * BAND + 0.5) * _SUBBANDS)
         each = (subbands == subband for subband in range(_SUBBANDS))
         self._responses.append(
@@ -118,7 +119,7 @@ class Correlator:
 
 
 def _curves(samples: np.ndarray) -> np.ndarray:
-    """Return (4, N): `samples` at full drive's scale, times powers of a bounded function of size."""
+    """Return (4, N): `samples` at unit power's scale, times powers of a bounded function."""
     samples = samples / np.float32(TX_RMS)
     level = abs(samples) ** 2 / (abs(samples) ** 2 + 2)
     return np.stack([samples * level**order for order in range(4)])

@@ -146,7 +146,7 @@ class Coach:
         return Outcome(model, True, reason, None)
 
     def watch(self, seconds: float, alarm: Callable[[], bool] = lambda: False) -> None:
-        """Return once the link has settled at a goodput that nothing was learned for, or on `alarm`.
+        """Return once the link has settled at a goodput that is new, or on `alarm`.
 
         That takes no probes. It looks every so many `seconds`, and ever less often while attempts
         bring nothing, as under fading, where probes would otherwise take their share for good.
