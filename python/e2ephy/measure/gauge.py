@@ -1,6 +1,5 @@
 """Waveforms through a live link, and the leakage that they show."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 
@@ -22,7 +21,9 @@ GAUSSIAN = limit(np.random.default_rng(0).normal(0, 0.5**0.5, (2**15, 2)).view(c
 """Words (K, 1) with higher peaks than any of a link's own modes has."""
 
 _GAIN_SYMBOLS = 512  # over which a fading path's gain is taken to hold
-_BATCH, _MOST_FRAMES, _PRECISE_DB, _HOPELESS_DB = 4, 96, 0.25, 2.0
+_PAYLOADS = 4  # that take turns, so that each comes again
+_SET_FRAMES, _SETS = 32, 3  # frames that share their payloads; and the most such sets
+_PRECISE_DB, _HOPELESS_DB = 0.25, 2.0
 _SURVEY_SYMBOLS = 15_000
 
 
@@ -67,17 +68,23 @@ class Gauge(Analyser):
         self._surveys: dict[Stage | None, np.ndarray] = {}
         super().__init__(link.transmitter().sps or 0)
 
-    def waveforms(self, words: np.ndarray, frames: int, stage: Stage | None) -> Waveforms:
-        """Send frames of random rows of `words` (K, n) through `stage`. An old end gives none."""
-        channel = self._channel
-        drawn = channel.rng.choice(words, (frames, channel.words(words.shape[1])))
-        pairs = self._link.pairs([Probe.of(each.ravel(), stage, waveform=True) for each in drawn])
+    def payloads(self, words: np.ndarray, count: int) -> np.ndarray:
+        """Return so many probe frames of random rows of `words` (K, n)."""
+        shape = count, self._channel.words(words.shape[1])
+        return self._channel.rng.choice(words, shape).reshape(count, -1)
+
+    def waveforms(self, payloads: np.ndarray, stage: Stage | None) -> Waveforms:
+        """Send each of `payloads` twice, through `stage`. An older release's ends give none."""
+        probes = [Probe.of(each, stage, waveform=True) for each in payloads] * 2
+        pairs = self._link.pairs(probes)
         return [(pair.waveforms[0], pair.waveforms[1]) for pair in pairs if pair.samples]
 
     @cached_property
     def first(self) -> Waveforms:
         """A few frames of Gaussian symbols, if the receiver sees the neighbouring channels."""
-        waveforms = self.waveforms(GAUSSIAN, _BATCH, self._stage) if self.sps >= LEAST_SPS else []
+        if self.sps < LEAST_SPS:
+            return []
+        waveforms = self.waveforms(self.payloads(GAUSSIAN, 2), self._stage)
         return waveforms if waveforms and self.correlated(waveforms, self._stage).is_flat else []
 
     def leakage(
@@ -96,12 +103,14 @@ class Gauge(Analyser):
             surveyed = stage if self._stage or small_gain(stage) < 0.5 else None
             x, y = self.survey(surveyed)
             return Prediction(x * small_gain(surveyed), y)(words, small_gain(stage))
-        correlator, found = None, Leakage(0, math.inf)
-        for frames in range(_BATCH, _MOST_FRAMES + 1, _BATCH):
-            correlator = self.correlated(self.waveforms(words, _BATCH, stage), stage, correlator)
-            if (found := correlator.leakage()).stderr_db < _PRECISE_DB or suffices(found):
-                break
-            if found.stderr_db > _HOPELESS_DB and frames >= _MOST_FRAMES // 4:
+        correlator = None
+        for frames in range(0, _SETS * _SET_FRAMES, 2 * _PAYLOADS):
+            if not frames % _SET_FRAMES:
+                payloads = self.payloads(words, _PAYLOADS)
+            correlator = self.correlated(self.waveforms(payloads, stage), stage, correlator)
+            found = correlator.leakage(doubting := frames + 2 * _PAYLOADS < _SET_FRAMES)
+            is_hopeless = found.stderr_db > _HOPELESS_DB and not doubting
+            if found.stderr_db < _PRECISE_DB or suffices(found) or is_hopeless:
                 break
         return found
 

@@ -18,6 +18,8 @@ _PREDICTION_MARGIN_DB = 2.0
 _ROUGH_DB = 1.0
 _LAGS = 1, 2, 4, 8  # of the products that reach back and forward, in quarters of a symbol
 _SUBBANDS = 12
+_THINNING = 4  # of the bins in the channel itself, which is far above the noise
+_SCATTER = 0.05  # the least by which one payload's leakage differs from another's
 _ROUGHEST, _STEEPEST = 0.02, 2.5  # a path's ripple in power, and its tilt, beyond an amplifier's
 _SPS, _FRAMES = 4, 6  # of a prediction
 
@@ -51,7 +53,9 @@ def _products(burst: Burst, predistorter: Predistorter, sps: int) -> tuple[np.nd
     """Return what an amplifier may make of a burst, and how many of the first have no memory."""
     c, power = burst.wanted, abs(burst.wanted) ** 2
     tables = table_splines(predistorter).T.astype(np.complex64)
-    rows = [burst.sent, *(look_up(c, table)[0] for table in tables)]
+    sizes = abs(burst.sent) / abs(predistorter.curve[-1])
+    rows = [burst.sent * (sizes - edge).clip(0) for edge in (0.6, 0.8, 0.9, 1.0)]
+    rows += [burst.sent, *(look_up(c, table)[0] for table in tables)]
     plain, v = len(rows), look_up(c, predistorter.table)[0]
     for lag in (sign * round(each * sps / 4) for each in _LAGS for sign in (-1, 1)):
         other = np.roll(c, lag)
@@ -64,13 +68,16 @@ class Correlator:
     """Finds, in each band, the received power that follows from what was sent.
 
     It regresses the band's spectrum on those of the sent waveform's products. Noise follows from
-    nothing, so what it adds is known, and is taken off.
+    nothing, so what it adds is known, and is taken off. Whatever the products miss shows where
+    frames with the same payload agree, though less sharply, and is added once it is plain.
     """
 
     def __init__(self, predistorter: Predistorter, sps: int) -> None:
         self._predistorter, self._sps = predistorter, sps
         self._grams: list[Any] = [0, 0, 0]
         self._bins = np.zeros(3)
+        self._payloads: list[np.ndarray] = []  # each one's first frame
+        self._sums: list[list[Any]] = []  # of each payload's rows, by band; and then its count
         self._responses: list[np.ndarray] = []
 
     def add(self, burst: Burst) -> None:
@@ -78,20 +85,28 @@ class Correlator:
         products, plain = _products(burst, self._predistorter, self._sps)
         spectra, heard = fft.fft(products), fft.fft(burst.received)
         places = fft.fftfreq(len(heard), BAND / self._sps).astype(np.float32)
-        grams = []
-        for band in (-1, 0, 1):
-            bins = np.flatnonzero(np.rint(places) == band)
-            rows, offset = spectra[:, bins], places[bins] - band
-            tilted = (rows[:plain] * offset**order for order in (1, 2))
-            rows = np.vstack([rows, *tilted, heard[bins]]).astype(complex)
-            grams.append(rows.conj() @ rows.T)
-            self._bins[band + 1] += len(bins)
-        self._grams = [a + b for a, b in zip(grams, self._grams, strict=True)]
+        sums = self._sums_for(burst.sent)
+        sums[-1] += 1
+        for band in range(3):
+            bins = np.flatnonzero(np.rint(places) == band - 1)[:: _THINNING if band == 1 else 1]
+            rows, offset = spectra[:, bins], places[bins] - band + 1
+            rows = np.vstack([rows, *(rows[:plain] * offset**order for order in (1, 2)), heard[bins]])
+            sums[band], precise = sums[band] + rows, rows.astype(complex)
+            self._grams[band] += precise.conj() @ precise.T
+            self._bins[band] += len(bins)
         wanted, subbands = fft.fft(burst.wanted), np.floor((places * BAND + 0.5) * _SUBBANDS)
         each = (subbands == subband for subband in range(_SUBBANDS))
         self._responses.append(
             np.array([np.vdot(wanted[k], heard[k]) / np.vdot(wanted[k], wanted[k]) for k in each])
         )
+
+    def _sums_for(self, sent: np.ndarray) -> list[Any]:
+        for first, sums in zip(self._payloads, self._sums, strict=True):
+            if len(first) == len(sent) and np.var(first - sent) < 0.8 * np.var(sent):
+                return sums
+        self._payloads.append(sent)
+        self._sums.append([0, 0, 0, 0])
+        return self._sums[-1]
 
     @property
     def is_flat(self) -> bool:
@@ -101,20 +116,34 @@ class Correlator:
         ripple = np.mean(abs(responses - smooth) ** 2) / np.mean(abs(smooth) ** 2)
         return bool(ripple < _ROUGHEST and abs(smooth).max() < _STEEPEST * abs(smooth).min())
 
-    def leakage(self) -> Leakage:
-        """Return the ACLR so far."""
-        powers = []
-        for gram, bins in zip(self._grams, self._bins, strict=True):
-            sizes = np.sqrt(gram.diagonal()[:-1].real) + 1e-30  # no sample may reach a top spline
-            values, vectors = np.linalg.eigh(gram[:-1, :-1] / np.outer(sizes, sizes))
-            kept = values > 1e-7 * values[-1]
-            parts = abs(vectors.conj().T @ (gram[:-1, -1] / sizes))[kept] ** 2 / values[kept]
-            noise = max(gram[-1, -1].real - parts.sum(), 0) / (bins - len(parts))
-            power = max(parts.sum() - len(parts) * noise, len(parts) ** 0.5 * noise)
-            powers.append((power, noise * (len(parts) * noise + 2 * power)))
-        (leaked, variance), inside = max(powers[::2]), powers[1][0]
-        # The peaks that leak are few, so one frame's leakage differs from the next one's.
-        share = math.sqrt(variance / leaked**2 + 0.06**2 / len(self._responses))
+    def _band(self, band: int, doubting: bool) -> tuple[float, float]:
+        """Return the energy in one band, and its variance."""
+        gram, bins = self._grams[band], self._bins[band]
+        sizes = np.sqrt(gram.diagonal()[:-1].real) + 1e-20
+        values, vectors = np.linalg.eigh(gram[:-1, :-1] / np.outer(sizes, sizes))
+        kept = values > 1e-7 * values[-1]
+        values, vectors = values[kept], vectors[:, kept]
+        parts = vectors.conj().T @ (gram[:-1, -1] / sizes)
+        explained, count = np.sum(abs(parts) ** 2 / values), len(values)
+        noise = max(gram[-1, -1].real - explained, 0) / (bins - count)
+        energy = max(explained - count * noise, count**0.5 * noise)
+        weights = vectors @ (parts / values) / sizes
+        repeats = np.array([sums[-1] for sums in self._sums])
+        fitted = [(weights @ sums[band][:-1], sums[band][-1]) for sums in self._sums]
+        each = np.array([np.sum(abs(fit) ** 2) for fit, _ in fitted]) / repeats**2
+        scatter = max(np.var(each) / np.mean(each) ** 2, _SCATTER**2) / max(len(each) - 1, 1)
+        variance = noise * (count * noise + 2 * energy) + scatter * energy**2
+        if partners := np.sum(repeats * (repeats - 1)) / repeats.sum():
+            shared = sum(np.sum(abs(heard - fit) ** 2) for fit, heard in fitted)
+            missed = (shared - noise * (bins - count * (1 + partners))) / partners
+            if (is_plain := missed > 2 * noise * (bins / partners) ** 0.5) or doubting:
+                energy, variance = energy + is_plain * missed, variance + noise**2 * bins / partners
+        return energy, variance
+
+    def leakage(self, doubting: bool = False) -> Leakage:
+        """Return the ACLR so far. If `doubting`, its error allows for what is not yet plain."""
+        leaked, variance = max(self._band(band, doubting) for band in (0, 2))
+        inside, share = _THINNING * self._band(1, False)[0], math.sqrt(variance) / leaked
         return Leakage(10 * math.log10(inside / leaked), 10 * math.log10(1 + share))
 
 

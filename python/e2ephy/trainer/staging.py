@@ -51,16 +51,16 @@ class Stager:
         for frames in rounds:
             predistorter = self._fit.predistorter
             stage = self._stage(_LEARNING_PAPR_DB + (not self._step))
-            waveforms = self._gauge.waveforms(GAUSSIAN, frames, stage)
+            waveforms = self._gauge.waveforms(self._gauge.payloads(GAUSSIAN, frames // 2), stage)
             found = self._gauge.correlated(waveforms, stage).leakage()
             self._fit.improve(self._gauge.bursts(waveforms, predistorter))
             self._left = max(10 ** (-found.aclr_db / 10) - self._designer.own_leakage(stage), 0)
             _log.debug("With the peaks at %.2f of the table: %s.", self._level, found)
             if found.aclr_db + found.stderr_db < least_db:
-                self._caution_db += 0.3
+                self._caution_db += 0.4
             else:
                 self._step = min(self._step + 1, len(_EXPANSIONS) - 1)
-                self._caution_db /= 2
+                self._caution_db *= 1 if found.aclr_db < least_db + 3 else 0.5
 
     def _best_papr_db(self, aclr_db: float) -> float:
         """Return where cutting the peaks leaves the most MI, from a parabola at the best step."""
