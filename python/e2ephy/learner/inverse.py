@@ -15,10 +15,14 @@ from e2ephy.dsp.predistortion import RADII, Predistorter, convolve, look_up
 
 PATH_TAPS = 41  # of the linear filter that the receiver's equaliser is trusted to undo
 _FREE_LAGS = np.arange(-6, 7)  # those of them that a step may trade against the inverse's own
+_SOUNDING_LAGS = np.array([[53, -47]])
+_SOUNDED_TAPS = np.arange(-5, 6)
 _STEEPEST = 20  # the table's slope at its end, over that at its start; beyond, errors run away
 _REACH = 1.1  # times the largest amplitude that was sent
+_STRIDE = 0.7  # of a whole step, which overshoots on an amplifier that is far from flat
 _KEPT = 0.4  # of what earlier steps knew, since they were taken about another inverse
 _LEAST_NOISE = 0.01  # of the power; what the terms miss is no white noise, and would steer the rest
+_PATH_SPREAD = 1.0  # of its middle taps, outside the channel
 _BEND_SPREAD = 0.05  # of one spline's step from its neighbour's
 _TABLE_SPREAD, _FILTER_SPREAD, _MEMORY_SPREAD = 0.3, 0.3, 0.1  # how far each is expected to move
 
@@ -70,6 +74,22 @@ def narrowed(predistorter: Predistorter, level: float) -> Predistorter:
     return Predistorter(table.astype(np.complex64), lags, weights.astype(np.complex64))
 
 
+def sounded(predistorter: Predistorter, leakage: float) -> Predistorter:
+    """Return it with one more term, which puts about that share of the power in each neighbour.
+
+    The term joins samples that lie far apart, so no distortion resembles it. It shows how the path
+    passes the neighbouring channels, where a step would otherwise be taken blind.
+    """
+    table, lags, weights = predistorter
+    weights = np.vstack([weights, _sounding_weights(leakage)])
+    return Predistorter(table, np.vstack([lags, _SOUNDING_LAGS]), weights)
+
+
+def _sounding_weights(leakage: float) -> np.ndarray:
+    """|c|^2 less its usual mean, scaled by what that leaks."""
+    return np.array([[-0.3, 0, 1]], np.complex64) * np.float32((leakage / 0.015) ** 0.5)
+
+
 def fitted_filter(
     x: np.ndarray, y: np.ndarray, taps: int, weights: np.ndarray | float = 1
 ) -> np.ndarray:
@@ -108,6 +128,7 @@ class InverseFit:
         prior[:SPLINES, :SPLINES] += bends.T @ bends
         self._prior = np.kron(prior, np.eye(2))  # for real and imaginary parts
         self._known = np.zeros((len(self._prior),) * 2)
+        self._heard = np.zeros((len(_SOUNDED_TAPS) + 1,) * 2, complex)  # of the sounding
 
     @classmethod
     def of(
@@ -132,13 +153,26 @@ class InverseFit:
             weights[lags.index((0, 0)), p] -= weight  # so a slow signal meets the table alone
         return Predistorter(self._table, np.array(lags), weights)
 
-    def improve(self, bursts: Sequence[Burst]) -> None:
-        """Learn from fresh `bursts`, whose `wanted` is from this predistorter."""
+    def improve(self, bursts: Sequence[Burst], sounding: float = 0.0) -> None:
+        """Learn from fresh `bursts`, whose `wanted` is from this predistorter.
+
+        If that was `sounded`, `sounding` is the share that it was given.
+        """
         whole = joined(bursts)
         rows = whole.strength * whole.known
         self.path = fitted_filter(whole.wanted, whole.received * whole.known, PATH_TAPS, rows)
+        missed = [
+            each.received - each.strength * convolve(each.wanted, self.path) for each in bursts
+        ]
+        response = self._sound(bursts, missed, sounding) if sounding else self.path
         basis = table_splines(self.predistorter) * abs(self._table)[:, None]
-        gram = np.sum([self._moments(burst, basis) for burst in bursts], axis=0)
+        gram = np.zeros((len(self._prior) + 2 * len(_FREE_LAGS) + 1,) * 2)
+        for burst, error in zip(bursts, missed, strict=True):
+            taps = np.roll(np.pad(response, (0, len(error) - len(response))), -(len(response) // 2))
+            columns = self._columns(burst.wanted, basis)
+            columns *= burst.strength * burst.known
+            columns[-1] = fft.ifft(fft.fft(error) * _undoing(fft.fft(taps), 1.0)) * burst.known
+            gram += columns.view(np.float32) @ columns.view(np.float32).T
         noise = gram[-1, -1] + _LEAST_NOISE * np.vdot(whole.wanted, whole.wanted).real
         gram, own = gram * (2 * whole.known.sum() / noise), len(self._prior)
         gram += np.diag(2e-6 * gram.diagonal())  # more than the rounding of its float32 sums
@@ -147,38 +181,59 @@ class InverseFit:
         gram -= gram[:, free] @ np.linalg.solve(gram[free, free], gram[free])
         self._known = _KEPT * self._known + gram[:own, :own]
         pull = self._prior @ np.concatenate([np.zeros(SPLINES), self._weights]).view(float)
-        step = -np.linalg.solve(self._known + self._prior, gram[:own, -1] + pull)
+        step = -_STRIDE * np.linalg.solve(self._known + self._prior, gram[:own, -1] + pull)
         smooth = np.linalg.lstsq(basis, self._table, rcond=None)[0]
         self._table = (basis @ (smooth + step.view(complex)[:SPLINES])).astype(np.complex64)
         self._weights += step.view(complex)[SPLINES:]
 
-    def _moments(self, burst: Burst, basis: np.ndarray) -> np.ndarray:
-        """Return the real Gram matrix of `_columns` and, last, the error at the output."""
-        missed = burst.received - burst.strength * convolve(burst.wanted, self.path)
-        taps = np.roll(np.pad(self.path, (0, len(missed) - PATH_TAPS)), -(PATH_TAPS // 2))
-        columns = self._columns(burst, basis)
-        columns *= burst.strength * burst.known
-        columns[-1] = fft.ifft(fft.fft(missed) * _undoing(fft.fft(taps))) * burst.known
-        return (columns.view(np.float32) @ columns.view(np.float32).T).astype(float)
+    def _sound(self, bursts: Sequence[Burst], missed: list[np.ndarray], share: float) -> np.ndarray:
+        """Return the path's taps over the whole band, and take the sounding out of `missed`."""
+        added = Predistorter(self._table, _SOUNDING_LAGS, _sounding_weights(share))
+        changes, gram = [], np.zeros_like(self._heard)
+        for burst, error in zip(bursts, missed, strict=True):
+            change = self._before_filter(added(burst.wanted))
+            direct, mirrored = self._slopes(burst.wanted)
+            changes.append((direct * change + mirrored * change.conj()) * burst.strength)
+            rows = np.stack([*(np.roll(changes[-1], lag) for lag in _SOUNDED_TAPS), error])
+            gram += (rows := rows.astype(complex)).conj() @ rows.T
+        self._heard = _KEPT * self._heard + gram * sum(map(len, missed)) / gram[-1, -1].real
+        prior = np.diag(np.maximum(abs(_SOUNDED_TAPS), 1) ** 2 / _PATH_SPREAD**2)
+        pulled = self._heard[:-1, -1] + prior @ (_SOUNDED_TAPS == 0)
+        taps = np.linalg.solve(self._heard[:-1, :-1] + prior, pulled).astype(np.complex64)
+        for error, change in zip(missed, changes, strict=True):
+            error -= convolve(change.astype(np.complex64), taps)
+        return taps
 
-    def _columns(self, burst: Burst, basis: np.ndarray) -> np.ndarray:
-        """Return how the real and then the imaginary part of each weight moves the output."""
-        predistorter, c = self.predistorter, burst.wanted
-        v, radii = look_up(c, self._table)
-        terms = np.stack(
-            [np.roll(v, a) * np.roll(radii, b) ** p - v * radii**p for a, b, p in self._terms]
+    def _before_filter(self, changes: np.ndarray) -> np.ndarray:
+        """Return the changes to the table's output that make these `changes` to the samples."""
+        return fft.ifft(
+            fft.fft(changes) * _undoing(self.predistorter.response(changes.shape[-1]), 0.6)
         )
-        terms = fft.ifft(fft.fft(terms) * _undoing(predistorter.response(len(c))))
-        table = [look_up(c, spline.astype(np.complex64))[0] for spline in basis.T]
-        # The table's slope differs along and across the ray, so undoing it takes a conjugate too.
-        curve = predistorter.curve
-        turns = np.unwrap(np.angle(self._table))
-        along = 1 / np.maximum(np.gradient(abs(curve), RADII), abs(self._table) / 2)
-        along = along * (1 - 1j * RADII * np.gradient(turns, RADII))
-        across, turn = 1 / abs(self._table), np.exp(-1j * turns)
-        direct = np.interp(radii, RADII, (along + across) / 2 * turn).astype(np.complex64)
-        mirrored = np.interp(radii, RADII, (along - across) / 2 / turn) * np.exp(2j * np.angle(c))
-        mirrored, changes = mirrored.astype(np.complex64), [*table, *terms]
+
+    def _slopes(self, c: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return a and b, where a change d to the table's output is worth a d + b conj(d) of `c`.
+
+        The table's slope differs along and across the ray, which is why it takes a conjugate.
+        """
+        turns, sizes = np.unwrap(np.angle(self._table)), abs(self._table)
+        along = 1 / np.maximum(np.gradient(RADII * sizes, RADII), sizes / 2)
+        along, turn = along * (1 - 1j * RADII * np.gradient(turns, RADII)), np.exp(-1j * turns)
+        direct = np.interp(abs(c), RADII, (along + 1 / sizes) / 2 * turn)
+        mirrored = np.interp(abs(c), RADII, (along - 1 / sizes) / 2 / turn) * np.exp(
+            2j * np.angle(c)
+        )
+        return direct.astype(np.complex64), mirrored.astype(np.complex64)
+
+    def _columns(self, c: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        """Return how the real and then the imaginary part of each weight moves the output.
+
+        The path's free taps follow, and then a row that is left for the error.
+        """
+        (v, radii), (direct, mirrored) = look_up(c, self._table), self._slopes(c)
+        powers = [radii**p for p in range(3)]
+        terms = [np.roll(v, a) * np.roll(powers[p], b) - v * powers[p] for a, b, p in self._terms]
+        changes = [look_up(c, spline.astype(np.complex64))[0] for spline in basis.T]
+        changes += list(self._before_filter(np.stack(terms)))
         columns = np.zeros((2 * (len(changes) + len(_FREE_LAGS)) + 1, len(c)), np.complex64)
         for row, change in enumerate(changes):
             first, second = direct * change, mirrored * change.conj()
@@ -188,6 +243,6 @@ class InverseFit:
         return columns
 
 
-def _undoing(response: np.ndarray) -> np.ndarray:
-    power = abs(response) ** 2
-    return (response.conj() / (power + 0.01 * np.median(power))).astype(np.complex64)
+def _undoing(response: np.ndarray, least: float) -> np.ndarray:
+    """Return 1 / `response`, but less where that is weaker than `least`, and so hardly known."""
+    return (response.conj() / np.maximum(abs(response), least) ** 2).astype(np.complex64)

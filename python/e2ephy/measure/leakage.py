@@ -90,7 +90,9 @@ class Correlator:
         for band in range(3):
             bins = np.flatnonzero(np.rint(places) == band - 1)[:: _THINNING if band == 1 else 1]
             rows, offset = spectra[:, bins], places[bins] - band + 1
-            rows = np.vstack([rows, *(rows[:plain] * offset**order for order in (1, 2)), heard[bins]])
+            rows = np.vstack(
+                [rows, *(rows[:plain] * offset**order for order in (1, 2)), heard[bins]]
+            )
             sums[band], precise = sums[band] + rows, rows.astype(complex)
             self._grams[band] += precise.conj() @ precise.T
             self._bins[band] += len(bins)

@@ -113,8 +113,8 @@ class Stage:
 
     @property
     def predistorts(self) -> bool:
-        """Whether its table is anything but a constant."""
-        return len(set(self.predistorter.table)) > 1
+        """Whether its predistorter is nonlinear."""
+        return len(set(self.predistorter.table)) > 1 or self.predistorter.weights.shape[1] > 1
 
     @property
     def size(self) -> int:

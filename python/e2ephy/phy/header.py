@@ -76,7 +76,7 @@ class Header(NamedTuple):
         if self.format.version == 1:
             return f"{modulation}, {'convolutional code' if self.coded else 'uncoded'}"
         backoff = f", {-DRIVES_DB[self.drive]:g} dB back-off" if self.drive else ""
-        stage = ", learned stage" * self.staged
+        stage = ", with the model's stage" * self.staged
         return f"{modulation}, LDPC rate {CODE_RATES[self.rate]:.2f}{backoff}{stage}"
 
     def fields(self) -> bytes:

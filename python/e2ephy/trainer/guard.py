@@ -1,6 +1,7 @@
 """Keeps what the trainer publishes out of the neighbouring channels."""
 
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -21,6 +22,7 @@ from e2ephy.transport.client import LinkClient
 
 STRAIGHT_DB = 42.0  # an amplifier that leaks less than this gains nothing from a predistorter
 MOST_BACKOFF_DB = 20.0
+_SLOPE = 1.5  # dB of ACLR for each of back-off; amplifiers give 1 in saturation, and 2 below
 _log = logging.getLogger("e2ephy")
 
 Signal = tuple[np.ndarray, Stage | None]  # words (K, n) that come equally often, and their stage
@@ -55,13 +57,13 @@ def lack_db(found: Leakage, least_db: float, is_hard: bool) -> float:
     return least_db - (found.aclr_db - found.stderr_db if is_relative else found.assured_db)
 
 
-def least_backoff_db(lack: Callable[[float], float], slope: float = 1.5) -> float | None:
-    """Return the back-off at which the `lack` of ACLR is gone, in steps that assume `slope`."""
+def least_backoff_db(lack: Callable[[float], float]) -> float | None:
+    """Return the back-off at which the `lack` of ACLR is gone, if any."""
     db = 0.0
-    while (missing_db := lack(db)) > 0:
-        if db == MOST_BACKOFF_DB:
+    while not (missing_db := lack(db)) <= 0:
+        if db == MOST_BACKOFF_DB or math.isnan(missing_db):
             return None
-        db = min(db + max(missing_db / slope, 0.2 + db / 10), MOST_BACKOFF_DB)
+        db = min(db + max(missing_db / _SLOPE, 0.2 + db / 10), MOST_BACKOFF_DB)
     return db
 
 
@@ -106,25 +108,23 @@ class Guard:
         """Return how far `found` is from the limit."""
         return lack_db(found, self.least_db, bool(self.limit_db))
 
-    def _backoff_db(self, signal: Callable[[float], Signal], slope: float) -> float | None:
-        """Return the back-off at which `signal` keeps the limit, in steps that assume `slope`."""
+    def _backoff_db(self, signal: Callable[[float], Signal]) -> float | None:
+        """Return the back-off at which `signal` keeps the limit, if any."""
 
         def suffices(found: Leakage) -> bool:
             return self._lack_db(found) <= 0 or found.decides(self.least_db)
 
-        return least_backoff_db(
-            lambda db: self._lack_db(self.gauge.leakage(*signal(db), suffices)), slope
-        )
+        return least_backoff_db(lambda db: self._lack_db(self.gauge.leakage(*signal(db), suffices)))
 
     def backoff_db(self, model: Model) -> float | None:
         """Return by how much `model`'s points must back off, or None if that cannot be enough."""
-        return self._backoff_db(lambda db: (model.codebook * 10 ** (-db / 20), model.stage), 1.5)
+        return self._backoff_db(lambda db: (model.codebook * 10 ** (-db / 20), model.stage))
 
     def frame_backoff_db(self, model: Model) -> float | None:
         """Return the same for its whole frames, ahead of any stage."""
         stage = model.stage or Stage.backoff(0, self.gauge.sps or 1)
         return self._backoff_db(
-            lambda db: (model.codebook, stage.backed_off(db) if db else model.stage), 1.5
+            lambda db: (model.codebook, stage.backed_off(db) if db else model.stage)
         )
 
     def stage(self) -> Stage | None:
@@ -145,7 +145,7 @@ class Guard:
         elif not gauge.first:
             why = "its path is not flat" if gauge.sps >= LEAST_SPS else f"sps is under {LEAST_SPS}"
             _log.info("The link's leakage can only be predicted, since %s.", why)
-        db = self._backoff_db(lambda db: (GAUSSIAN, stage.backed_off(db)), 1.5)
+        db = self._backoff_db(lambda db: (GAUSSIAN, stage.backed_off(db)))
         if db is None and self.limit_db:
             raise E2EError(
                 f"an ACLR of {self.limit_db:g} dB cannot be met, or not checked under this link's "

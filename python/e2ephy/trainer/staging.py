@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from e2ephy.learner.estimate import estimate_mi
-from e2ephy.learner.inverse import InverseFit, level_at, narrowed
+from e2ephy.learner.inverse import InverseFit, level_at, narrowed, sounded
 from e2ephy.measure.channel import Channel
 from e2ephy.measure.gauge import GAUSSIAN, Gauge
 from e2ephy.model.stage import Stage
@@ -17,6 +18,7 @@ _ROUND_FRAMES = 4, 4, 4, 4, 6, 8
 _EXPANSIONS = 1.8, 3, 6, 12
 _LEARNING_PAPR_DB, _USUAL_PAPR_DB, _PAPR_STEP_DB = 5.0, 3.5, 0.8
 _MOST_STEPS, _MOST_EXTRA_ROUNDS = 14, 4
+_SOUNDING = 10**-4.9  # of the power, in each neighbour: as much as the pulse itself leaks
 _SPARE_DB = 1.0  # over the limit, so that a few frames can show that it is kept
 _JUDGED_SYMBOLS = 10_000
 _log = logging.getLogger("e2ephy")
@@ -49,12 +51,15 @@ class Stager:
     def _straighten(self, least_db: float, rounds: Sequence[int]) -> None:
         """Improve the predistorter. The probes climb its table only while they keep `least_db`."""
         for frames in rounds:
-            predistorter = self._fit.predistorter
+            whole = sounded(self._fit.predistorter, _SOUNDING)
             stage = self._stage(_LEARNING_PAPR_DB + (not self._step))
+            stage = replace(stage, predistorter=narrowed(whole, self._level))
             waveforms = self._gauge.waveforms(self._gauge.payloads(GAUSSIAN, frames // 2), stage)
             found = self._gauge.correlated(waveforms, stage).leakage()
-            self._fit.improve(self._gauge.bursts(waveforms, predistorter))
-            self._left = max(10 ** (-found.aclr_db / 10) - self._designer.own_leakage(stage), 0)
+            self._fit.improve(self._gauge.bursts(waveforms, whole), _SOUNDING)
+            self._left = max(
+                10 ** (-found.aclr_db / 10) - _SOUNDING - self._designer.own_leakage(stage), 0
+            )
             _log.debug("With the peaks at %.2f of the table: %s.", self._level, found)
             if found.aclr_db + found.stderr_db < least_db:
                 self._caution_db += 0.4
@@ -79,7 +84,6 @@ class Stager:
         if not 0 < steps < _MOST_STEPS:
             return lowest + steps * _PAPR_STEP_DB
         low, middle, high = map(information, range(steps - 1, steps + 2))
-        _log.debug("MI %.3f %.3f %.3f at %.2f", low, middle, high, lowest + steps * _PAPR_STEP_DB)
         return (
             lowest + (steps + (high - low) / (4 * middle - 2 * (low + high) + 1e-9)) * _PAPR_STEP_DB
         )
