@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,8 +12,10 @@ from e2ephy.cli.options import COUNT, FILE, NUMBER, choice
 from e2ephy.cli.output import print_json
 from e2ephy.errors import E2EError
 
+if TYPE_CHECKING:
+    from e2ephy.model.model import Model
+
 _LIVE_ONLY = (
-    "aclr_db",
     "endpoint",
     "keys",
     "budget",
@@ -70,8 +72,8 @@ _FILES_ONLY = ("holdout", "start")
 @click.option(
     "--aclr-db",
     type=NUMBER,
-    help="Live: a hard limit on leakage into the next channel. Without it, a design leaks no more "
-    "than the starting model, unless it keeps 30 dB.",
+    help="A hard limit on leakage into the next channel. Without it, a design leaks no more than "
+    "the starting model, or from files than QAM, unless it keeps 30 dB.",
 )
 @click.option(
     "--budget",
@@ -128,10 +130,10 @@ def train(
     elif out:
         from e2ephy.trainer.files import train_from_files
 
-        settings = {name: values[name] for name in (*_FILES_ONLY, "design_snr_db")}
+        settings = {name: values[name] for name in (*_FILES_ONLY, "design_snr_db", "aclr_db")}
         model = train_from_files(files, **choices | settings)
         save_keeping_old(out, model.to_bytes())
-        _report(model.origin, model.messages, out, as_json)
+        _report(model, out, as_json)
     else:
         raise E2EError("learning from files needs --out, such as --out model.safetensors")
 
@@ -152,9 +154,14 @@ def _choices(values: dict[str, Any]) -> dict[str, Any]:
     return choices
 
 
-def _report(origin: dict[str, Any], messages: int, out: Path, as_json: bool) -> None:
-    """Print the held-out figures in the `origin` of a model that was learned from files."""
-    facts = {key: origin.get(key) for key in ("held_out", "predicted", "backoff_db", "note")}
+def _report(model: "Model", out: Path, as_json: bool) -> None:
+    """Print the held-out figures in the origin of a model that was learned from files."""
+    from e2ephy.measure.leakage import Leakage
+
+    origin, messages = model.origin, model.messages
+    facts = {
+        key: origin.get(key) for key in ("held_out", "predicted", "backoff_db", "note", "leakage")
+    }
     findings = origin.get("findings", [])
     if as_json:
         print_json({"model": str(out), "messages": messages, **facts, "findings": findings})
@@ -168,13 +175,21 @@ def _report(origin: dict[str, Any], messages: int, out: Path, as_json: bool) -> 
     if facts["predicted"]:
         lines.append("Predicted rate of the model: {rate_bits:.3f} ± {rate_stderr:.3f} bit.")
     else:
-        lines += ["{note}", "Held-out symbol errors: {errors} of {pairs:,} ({bler:.2g})."]
+        lines.append("{note}")
+    if "errors" in figures:
+        lines.append("Held-out symbol errors: {errors} of {pairs:,} ({bler:.2g}).")
     if "against" in figures:
         lines.append(
             "Predicted gain over {against} at its best drive: {gain_bits:+.3f} ± "
             "{gain_stderr:.3f} bit. It is not measured until the model has been on the link."
         )
+    for name, found in (facts["leakage"] or {}).items():
+        lines.append(f"The {name}: {Leakage(**found)}.")
+    if not facts["leakage"]:
+        lines.append(
+            "Leakage is not checked: the pairs are not known to be from the modem's pulse."
+        )
     for finding in findings:
         click.echo(finding)
     click.echo("\n".join(lines).format(note=facts["note"], **figures))
-    click.echo(f"Saved {messages} messages to {out}.")
+    click.echo(f"Saved {messages} messages{' and a stage' if model.stage else ''} to {out}.")

@@ -1,7 +1,7 @@
 """Learning from recordings, which cannot be probed. Every gain here is a prediction."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -122,9 +122,17 @@ def forecast(
 
 @training_mode()
 def learn_offline(
-    data: Prepared, design: Design, origin: dict[str, Any], start: Model | None = None
+    data: Prepared,
+    design: Design,
+    origin: dict[str, Any],
+    start: Model | None = None,
+    backoff_db: Callable[[np.ndarray], float] = lambda _: 0.0,
 ) -> Model:
-    """Return a model whose origin has the held-out figures."""
+    """Return a model whose origin has the held-out figures.
+
+    Args:
+        backoff_db: From a learned codebook to how much it must be lowered.
+    """
     origin = origin | {"source": "recording"}
     information = _information(*data.held, design)
     origin["held_out"] = {
@@ -150,6 +158,7 @@ def learn_offline(
     for count in (1, 2):
         rate = learner.improve().rate_bits
         _log.info("Pass %d of 2 over %d pairs: about %.3f bit.", count, len(x), rate)
+    learner.back_off(backoff_db(learner.codebook))
     model = learner.model(origin)
     predicted = predicted_gain(learner, _words(data.held, design.length, rng), design.constraint)
     return replace(model, origin=model.origin | {"predicted": predicted}, equaliser=taps)
