@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from helpers import channel, noise
+from helpers import ROOT, channel, noise
 from stages import AMPLIFIER, typical_stage
 
 import e2ephy
@@ -135,6 +135,7 @@ def test_a_limit_that_cannot_be_met_or_checked_is_refused():
     for files, aclr_db, words in (
         ([("any.npz", "any.npz")], 40, "cannot be learned from any.npz"),
         ([one, two], 40, "2 and 4 samples a symbol"),
+        ([(ROOT / "tests/fixtures/v2",) * 2], 40, "8 pairs, too few"),
         ([one], 90, "cannot be met"),
         ([one], float("nan"), "expected 10 to 100"),
     ):

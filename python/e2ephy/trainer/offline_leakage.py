@@ -15,11 +15,12 @@ from e2ephy.measure.leakage import Leakage, Prediction
 from e2ephy.model.classical import qam
 from e2ephy.model.model import Model
 from e2ephy.model.power import limit
+from e2ephy.phy.frame import VERSION_1
 from e2ephy.recording.capture import Capture, Waveforms
 from e2ephy.recording.excerpts import spread
 from e2ephy.trainer.guard import MOST_BACKOFF_DB, lack_db, least_backoff_db
 
-_FEWEST_FRAMES = 2
+_FEWEST_FRAMES, _FEWEST_PAIRS = 2, 1000
 _PREDICTED_FROM, _RUN = 2**16, 2**12  # symbols, and in runs of how many
 _log = logging.getLogger("e2ephy")
 
@@ -34,6 +35,7 @@ class Round:
     @cached_property
     def _seen(self) -> tuple[Waveforms, Leakage | None]:
         waveforms = self.capture.waveforms() if self.analyser.sps >= LEAST_SPS else []
+        waveforms = [e for e in waveforms if len(e[0]) >= VERSION_1.payload * self.analyser.sps]
         if len(waveforms) < _FEWEST_FRAMES:
             return [], None
         correlator = self.analyser.correlated(waveforms, self.stage)
@@ -69,12 +71,17 @@ class Round:
         return self.prediction(self.capture.pairs.x[:, None], small_gain(self.stage))
 
 
+def is_enough(capture: Capture) -> bool:
+    """Return whether `capture` has the pairs to tell its leakage from."""
+    return len(capture.pairs.x) >= _FEWEST_PAIRS
+
+
 def guarded(learn: Callable[..., Model], captures: Sequence[Capture]) -> Model:
     """Return the model that `learn_offline` gives, backed off as far as leakage requires.
 
     Of `captures`, which passed no stage, only those through the modem's pulse can tell.
     """
-    if not (rounds := [Round(each) for each in captures if each.sps]):
+    if not (rounds := [Round(each) for each in captures if each.sps and is_enough(each)]):
         return learn()
     prediction = rounds[0].prediction  # a first round's probes go everywhere
     model = learn(lambda codebook: safe_backoff_db(prediction, codebook))

@@ -27,7 +27,7 @@ from e2ephy.trainer.guard import (
     lack_db,
     least_backoff_db,
 )
-from e2ephy.trainer.offline_leakage import Round, with_leakage
+from e2ephy.trainer.offline_leakage import Round, is_enough, with_leakage
 from e2ephy.trainer.stage_design import StageDesigner, disc, memory_lags
 
 _LATER_ROUNDS = 3  # beside the first, which shows the amplifier's whole curve
@@ -67,7 +67,9 @@ def staged_model(
         E2EError: If the limit cannot be met, or cannot be checked.
     """
     check_reachable(least_db := hard_db or SAFE_ACLR_DB)
-    rounds = [Round(each) for each in captures if len(each.pairs.x) or each is chosen]
+    if not is_enough(chosen):
+        raise E2EError(f"{chosen.name} has {len(chosen.pairs.x)} pairs, too few to learn a stage")
+    rounds = [Round(each) for each in captures if is_enough(each)]
     (last,) = (each for each in rounds if each.capture is chosen)
     stage, forecast = _stage(rounds, last, least_db, design_snr_db)
     model, moved_db = learn(), 20 * math.log10(small_gain(stage) / small_gain(last.stage))
