@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from e2ephy.errors import E2EError
 from e2ephy.model.stage import Stage
 from e2ephy.recording.sigmf_files import sigmf_paths
+from e2ephy.textfile import open_text
 from e2ephy.validation import explain
 
 _MAX_LINE = 2**18
@@ -48,12 +49,12 @@ def companions(name: Path) -> tuple[Path, Path]:
 def read_frames(path: Path) -> tuple[list[Listed], dict[int, Stage]]:
     """Return the frames, less their `noise_db`, and the stages by their CRC."""
     frames, stages = [], {}
-    with path.open("rb") as file:
-        for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), 1):
+    with open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), 1):
             try:
-                frame = Listed.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
+                frame = Listed.model_validate_json(line)
             except ValidationError as error:
-                if line.isspace() or not (line.endswith(b"\n") or file.peek(1)):
+                if line.isspace() or not (line.endswith("\n") or len(line) == _MAX_LINE):
                     continue  # a kill may have cut the last one short
                 raise E2EError(f"line {number} is damaged: {explain(error)}") from None
             if frame.stage is not None and frame.stage not in stages:
