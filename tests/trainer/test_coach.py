@@ -56,7 +56,7 @@ def test_white_noise_takes_three_probe_frames_and_nothing_is_published(monkeypat
 
 
 def test_learned_points_deliver_more_and_are_kept_for_the_snrs_return(monkeypatch):
-    link = AdaptiveLink(**DISTORTED)
+    link = AdaptiveLink(4, **DISTORTED)
     trainer = train(monkeypatch, link)
     untrained = link.goodput(1_500_000)
     outcome = trainer.improve()

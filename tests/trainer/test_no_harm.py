@@ -16,8 +16,6 @@ from e2ephy.trainer.events import Outcome
 from e2ephy.trainer.live import LiveSettings, LiveTrainer
 from e2ephy.trainer.referee import Referee
 
-AMPLIFIER = {"saturation": 1.6, "am_pm_rad": 0.5}
-
 
 def improve(link, choices=None, **settings):
     return LiveTrainer(link, choices or {}, LiveSettings(budget=10_752, **settings)).improve()
@@ -41,7 +39,13 @@ def test_probes_foretell_the_share_of_frames_that_arrive(model, code, esn0_db):
     [
         ("qam16", "none", {"esn0_db": 21}, {"messages": 64}, {}),
         ("qam64", "none", {"esn0_db": 28}, {}, {"design_snr_db": 14}),
-        ("qam64", "convolutional", {"esn0_db": 16.5, **AMPLIFIER}, {"messages": 128}, {}),
+        (
+            "qam64",
+            "convolutional",
+            {"esn0_db": 15.5, "phase_noise_rad": 0.08},
+            {"messages": 128},
+            {},
+        ),
     ],
 )
 def test_a_model_that_would_deliver_less_is_withheld(model, code, impairments, choices, settings):
