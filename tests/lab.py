@@ -85,6 +85,8 @@ class AdaptiveLink(WiredLink):
         self.channel_uses = 0
         self._sent, self._heard = tapped(self)
 
+    state = SeededLink.state
+
     def transmitter(self):
         status, self.sender.end._unanswered = self.sender.end.status(), 0
         return status

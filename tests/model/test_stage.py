@@ -122,3 +122,5 @@ def test_the_switch_keeps_whichever_way_delivers_more_and_tries_again_when_that_
     assert run(switch, 3.2, 3.0, 6) == [True, False, True, True, True, True]
     assert run(switch, 2.0, 2.5, 4) == [True, False, False, False]
     assert run(switch, 2.8, 2.5, 20)[-2:] == [True, True]
+    switch = StageSwitch(without=3.0)
+    assert run(switch, 2.0, 3.0, 2) == [True, False] and switch.flips(1, 6.0) and switch.is_on

@@ -7,6 +7,7 @@ other way, and stays with whichever delivered more.
 SPELL_FRAMES = 100  # behind an amplifier, the link takes about 80 to find its best mode
 _MOST_SPELLS = 16  # between trials, while they keep losing
 _MOVED_BITS = 0.3
+_RETURN_BITS = 1.0  # so large a rise is the SNR coming back, and the stage does so at once
 
 
 class StageSwitch:
@@ -21,6 +22,10 @@ class StageSwitch:
     def flips(self, frames: int, goodput: float | None) -> bool:
         """Note that more `frames` were heard, and the best mode's goodput. Return if it flipped."""
         self._frames += frames
+        known = self._rival or self._settled or 0
+        if not self.is_on and goodput and goodput > known + _RETURN_BITS:
+            self.is_on, self._rival, self._settled, self._frames = True, None, None, 0
+            return True
         spells = self._frames // SPELL_FRAMES
         if not goodput or spells < (1 if self._rival else self._patience):
             return False

@@ -1,5 +1,6 @@
 """Waveforms through a live link, and the leakage that they show."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 
@@ -24,6 +25,7 @@ _GAIN_SYMBOLS = 512  # over which a fading path's gain is taken to hold
 _PAYLOADS = 4  # that take turns, so that each comes again
 _SET_FRAMES, _SETS = 32, 3  # frames that share their payloads; and the most such sets
 _PRECISE_DB, _HOPELESS_DB = 0.25, 2.0
+_LEAST_SNR_DB = 1.0  # of a head; an amplifier lowers the figure, so the true one is higher
 _SURVEY_SYMBOLS = 15_000
 
 
@@ -66,6 +68,7 @@ class Gauge(Analyser):
         self._link, self._stage = link, stage
         self._channel = LiveChannel(link, seed=seed, sift=True)
         self._surveys: dict[Stage | None, np.ndarray] = {}
+        self._snr_db = -math.inf
         super().__init__(link.transmitter().sps or 0)
 
     def payloads(self, words: np.ndarray, count: int) -> np.ndarray:
@@ -87,6 +90,13 @@ class Gauge(Analyser):
         waveforms = self.waveforms(self.payloads(GAUSSIAN, 2), self._stage)
         return waveforms if waveforms and self.correlated(waveforms, self._stage).is_flat else []
 
+    def _would_arrive(self, stage: Stage | None) -> bool:
+        """Return whether frames through `stage` would be found, by the best SNR seen so far."""
+        if receiver := self._link.state.receiver:
+            self._snr_db = max(self._snr_db, receiver.figures.get("snr_db") or -math.inf)
+        gain = small_gain(stage) / small_gain(self._stage)
+        return gain > 0.7 or self._snr_db + 20 * math.log10(gain) > _LEAST_SNR_DB
+
     def leakage(
         self,
         words: np.ndarray,
@@ -96,8 +106,11 @@ class Gauge(Analyser):
         """Return the leakage of random rows of `words` (K, n) through `stage`.
 
         It is measured until it is good to 0.25 dB, or `suffices`, in at most 96 frames. Where that
-        cannot be done it is predicted, as if the stage only lowered the level.
+        cannot be done it is predicted, as if the stage only lowered the level. It is NaN if the
+        stage is too quiet for frames to be found.
         """
+        if not self._would_arrive(stage):
+            return Leakage(math.nan)
         if not self.first:
             # Near full drive one survey serves, and its errors are then the same for all.
             surveyed = stage if self._stage or small_gain(stage) < 0.5 else None

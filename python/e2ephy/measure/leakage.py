@@ -19,6 +19,7 @@ _ROUGH_DB = 1.0
 _LAGS = 1, 2, 4, 8  # of the products that reach back and forward, in quarters of a symbol
 _SUBBANDS = 12
 _THINNING = 4  # of the bins in the channel itself, which is far above the noise
+_PLAIN = 3.5  # standard errors; it is asked many times
 _SCATTER = 0.05  # the least by which one payload's leakage differs from another's
 _ROUGHEST, _STEEPEST = 0.02, 2.5  # a path's ripple in power, and its tilt, beyond an amplifier's
 _SPS, _FRAMES = 4, 6  # of a prediction
@@ -138,7 +139,7 @@ class Correlator:
         if partners := np.sum(repeats * (repeats - 1)) / repeats.sum():
             shared = sum(np.sum(abs(heard - fit) ** 2) for fit, heard in fitted)
             missed = (shared - noise * (bins - count * (1 + partners))) / partners
-            if (is_plain := missed > 2 * noise * (bins / partners) ** 0.5) or doubting:
+            if (is_plain := missed > _PLAIN * noise * (bins / partners) ** 0.5) or doubting:
                 energy, variance = energy + is_plain * missed, variance + noise**2 * bins / partners
         return energy, variance
 

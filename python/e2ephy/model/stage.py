@@ -56,10 +56,10 @@ class Stage:
     aclr_db: float = 0.0
 
     def __post_init__(self) -> None:
-        (table, lags, weights), taps, pulses = self.predistorter, self.filter, self.pulses
-        parts = [np.asarray(each) for each in (taps, pulses, table, lags, weights, self.aclr_db)]
+        parts = list(map(np.asarray, (self.filter, self.pulses, *self.predistorter, self.aclr_db)))
         if not all((abs(each) <= _LARGEST).all() for each in parts):
             raise E2EError(f"the stage holds values that are not finite, or are over {_LARGEST:g}")
+        taps, pulses, table, lags, weights, _ = parts
         if [each.ndim for each in parts] != [1, 2, 1, 2, 2, 0] or not (
             {len(taps), pulses.shape[1]} <= set(range(1, MAX_TAPS + 1, 2))
             and 1 <= len(pulses) <= 8

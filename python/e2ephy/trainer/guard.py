@@ -149,7 +149,7 @@ class Guard:
         if db is None and self.limit_db:
             raise E2EError(
                 f"an ACLR of {self.limit_db:g} dB cannot be met, or not checked under this link's "
-                f"noise, with up to {MOST_BACKOFF_DB:g} dB of back-off; the link is as it was"
+                "noise, at any back-off that leaves a link; the link is as it was"
             )
         return None if db is None else replace(stage.backed_off(db), aclr_db=self.limit_db)
 
