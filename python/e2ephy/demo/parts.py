@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from e2ephy.errors import E2EError
 from e2ephy.host import processes
+from e2ephy.measure.gauge import Signal, on_air
 from e2ephy.measure.link import holds_back
 from e2ephy.transport.address import Address
 from e2ephy.transport.client import LinkClient
@@ -71,6 +72,10 @@ class Parts(ExitStack):
     def prober(self) -> LinkClient:
         """Return a client that may send probes, while the trainer is not running."""
         return LinkClient(Address.parse(self._endpoint), "trainer", 15)
+
+    def signal(self) -> Signal:
+        """Return what the link's data is sent with now."""
+        return on_air(self._observer)
 
     def heard(self, symbols: float = 1) -> ReceiverStatus:
         """Return the receiver's status, once it has heard so many `symbols` in all."""

@@ -37,7 +37,11 @@ def _goodput_lines(summary: dict[str, Any]) -> list[str]:
         "Goodput, in bits a symbol: {fixed:.2f} on fixed 64-QAM, {untrained:.2f} adaptive but "
         "untrained, {learned:.2f} after learning."
     )
-    return [headline.format(**goodput), change]
+    leakage = (
+        "Leakage into the next channel (ACLR), in dB below the signal: {fixed:.1f}, "
+        "{untrained:.1f} and {learned:.1f}."
+    )
+    return [headline.format(**goodput), leakage.format(**summary["aclr_db"]), change]
 
 
 def verdict(summary: dict[str, Any]) -> list[str]:
@@ -83,6 +87,18 @@ def _goodput(summary: dict[str, Any]) -> Section:
     return Section("Goodput", text, rows)
 
 
+def _spectrum(result: DemoResult) -> Section:
+    links = result.adaptive.links
+    emitted = {_LINKS[key]: links[key]["emitted"] for key in ("untrained", "learned")}
+    text = (
+        "The adaptive link's last mode before and after learning, through the simulated amplifier. "
+        "The trainer sees only the receiver's noisy samples. It adopts nothing that leaks more "
+        "than the untrained link, unless that keeps an adjacent-channel leakage ratio (ACLR) of "
+        "30 dB."
+    )
+    return Section("Spectrum", text, figure=plots.spectra(emitted))
+
+
 def _adaptive_points(result: DemoResult) -> Iterator[Section]:
     if trial := result.adaptive.trial:
         name = f"{trial.model.messages} learned points"
@@ -95,11 +111,19 @@ def _adaptive_points(result: DemoResult) -> Iterator[Section]:
 
 
 def _errors(summary: dict[str, Any]) -> Section:
-    rows = [["Design", "Symbol errors", "Bit errors", "MI, bit", "GMI, bit", "Back-off, dB"]]
+    rows = [
+        ["Design", "Symbol errors", "Bit errors", "MI, bit", "GMI, bit", "Back-off, dB", "ACLR, dB"]
+    ]
     for key, name in (_NAMES | ({} if summary["adopted"] else {"learned": "In use"})).items():
         each = summary[key]
         errors = f"{each['bler']:.2%} ± {1.96 * each['bler_stderr']:.2%}"
-        cells = ("{ber:.2%}", "{mi_bits:.3f}", "{gmi_bits:.3f}", "{backoff_db:.1f}")
+        cells = (
+            "{ber:.2%}",
+            "{mi_bits:.3f}",
+            "{gmi_bits:.3f}",
+            "{backoff_db:.1f}",
+            "{aclr_db:.1f}",
+        )
         rows.append([name, errors, *(cell.format(**each) for cell in cells)])
     text = (
         f"Each design sent {summary['learned']['symbols']:,} fresh symbols through the flowgraph, "
@@ -146,6 +170,6 @@ def report(result: DemoResult, channel: dict[str, Any]) -> bytes:
         [["Option", "Value"], *([f"--{k.replace('_', '-')}", v] for k, v in channel.items())],
     )
     summary = result.summary()
-    sections = [_goodput(summary), *_adaptive_points(result)]
+    sections = [_goodput(summary), _spectrum(result), *_adaptive_points(result)]
     sections += [_errors(summary), *_pictures(result), drives, settings]
     return page("gr-e2e demo", verdict(summary), sections)

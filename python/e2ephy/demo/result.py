@@ -21,11 +21,12 @@ _TRAINING = ("adopted", "reason", "channel_uses")
 _log = logging.getLogger("e2ephy")
 
 
-def _figures(trial: Trial) -> dict[str, Any]:
+def _figures(trial: Trial, aclr_db: float) -> dict[str, Any]:
     figures, errors = trial.tally.figures(), trial.tally.blocks
     return {key: figures[key] for key in ("bler", "ber", "mi_bits", "gmi_bits")} | {
         "bler_stderr": standard_error(np.divide(errors.totals, errors.sizes)),
         "backoff_db": trial.model.origin.get("backoff_db", 0.0),
+        "aclr_db": aclr_db,
         "symbols": errors.size,
     }
 
@@ -35,7 +36,7 @@ class Adaptive:
     """The adaptive link's part.
 
     Attributes:
-        links: The `goodput` and `mode` of the "fixed", "untrained" and "learned" links.
+        links: The `goodput`, `mode` and `emitted` of the "fixed", "untrained" and "learned" links.
         training: The trainer's JSON.
         trial: Of the model that the trainer published, if it did.
     """
@@ -52,6 +53,7 @@ class DemoResult:
     learned: Trial
     baseline: Trial
     plain: Trial
+    aclrs_db: list[float]  # of those three, through the simulated amplifier
     drives: dict[float, float]  # QAM's error rate at each back-off that was tried
     training: dict[str, Any]
     receiver: Figures
@@ -61,11 +63,13 @@ class DemoResult:
     def summary(self) -> dict[str, Any]:
         """Return the figures, as JSON values."""
         links, coaching = self.adaptive.links, self.adaptive.training
+        designs = zip(("learned", "baseline", "plain"), self.aclrs_db, strict=True)
         return {
             "goodput": {name: link["goodput"] for name, link in links.items()},
             "modes": {name: link["mode"] for name, link in links.items()},
             "adaptive": {"model": None} | {name: coaching[name] for name in _TRAINING},
-            **{name: _figures(getattr(self, name)) for name in ("learned", "baseline", "plain")},
+            "aclr_db": {name: link["emitted"].aclr_db for name, link in links.items()},
+            **{name: _figures(getattr(self, name), aclr_db) for name, aclr_db in designs},
             **{name: self.receiver[name] for name in _COUNTS},
             **{name: self.training[name] for name in _TRAINING},
             "learning_uses": self.learned.model.origin.get("channel_uses", 0),
@@ -74,7 +78,7 @@ class DemoResult:
 
 
 def measure(link: LinkClient, seed: int) -> tuple[list[Trial], dict[float, float]]:
-    """Give QAM its best drive and an equally trained decoder; return `DemoResult`'s first four."""
+    """Give QAM its best drive and an equally trained decoder; return its trials and drives."""
     _log.info("Fixed link: finding 64-QAM's best drive level, with a trained decoder at each.")
     model, qam, channel = link.current_model(), load("qam64"), LiveChannel(link, seed=seed + 2)
     rival, merits = best_backoff(

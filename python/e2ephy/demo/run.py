@@ -12,12 +12,14 @@ from e2ephy.channels.settings import ChannelSettings
 from e2ephy.demo.parts import Parts
 from e2ephy.errors import E2EError
 from e2ephy.host import companion
+from e2ephy.measure.emissions import drawn_payloads, emissions, emissions_of, frames_of
 from e2ephy.measure.link import MOST_SPELLS, SETTLE_SYMBOLS, failed_frames
 from e2ephy.transport.address import Address
 
 if TYPE_CHECKING:
     from e2ephy.demo.result import DemoResult
 
+_SPS = 4  # the flowgraph's
 _MARK = 16  # bytes that place a stretch of the received data
 # In 160 frames, one that fails moves the count by 0.6%. The fixed link seldom loses any.
 _ADAPTIVE_SYMBOLS, _FIXED_SYMBOLS = 2_500_000, 750_000
@@ -39,8 +41,9 @@ def in_order(received: bytes, sent: bytes) -> bool:
     return True
 
 
-def _delivery(parts: Parts, symbols: int) -> dict[str, Any]:
-    """Let the link settle, and return the `goodput` of so many `symbols`, and the last `mode`."""
+def _delivery(parts: Parts, symbols: int, channel: ChannelSettings) -> dict[str, Any]:
+    """Let the link settle. Return the `goodput` of so many `symbols`, and the last `mode`, with
+    what that has `emitted` through the amplifier of `channel`."""
     first: Any = parts.heard()
     for _ in range(MOST_SPELLS):
         failed, first = failed_frames(first), parts.heard(first.figures["symbols"] + SETTLE_SYMBOLS)
@@ -48,10 +51,14 @@ def _delivery(parts: Parts, symbols: int) -> dict[str, Any]:
             break
     last: Any = parts.heard(first.figures["symbols"] + symbols)
     size, elapsed = (last.figures[key] - first.figures[key] for key in ("bytes", "symbols"))
-    return {"goodput": 8 * size / elapsed, "mode": last.mode}
+    words, stage = parts.signal()
+    emitted = emissions_of(frames_of(drawn_payloads(words), _SPS, stage), channel, _SPS)
+    return {"goodput": 8 * size / elapsed, "mode": last.mode, "emitted": emitted}
 
 
-def _run_links(folder: Path, endpoint: str, channel: dict[str, Any]) -> "DemoResult":
+def _run_links(
+    folder: Path, endpoint: str, channel: dict[str, Any], settings: ChannelSettings
+) -> "DemoResult":
     source, seed = companion.examples_folder() / "simulated_link.grc", channel["seed"]
     program = companion.compile_flowgraph(source, folder)
     with Parts(folder / "adaptive") as adaptive, Parts(folder / "fixed") as fixed:
@@ -61,9 +68,9 @@ def _run_links(folder: Path, endpoint: str, channel: dict[str, Any]) -> "DemoRes
 
         from e2ephy.demo.result import Adaptive, DemoResult, measure, sample  # PyTorch
 
-        links = {"fixed": _delivery(fixed, _FIXED_SYMBOLS)}
+        links = {"fixed": _delivery(fixed, _FIXED_SYMBOLS, settings)}
         fixed.start_trainer("Fixed link", objective="mi", seed=seed)
-        links["untrained"] = _delivery(adaptive, _ADAPTIVE_SYMBOLS)
+        links["untrained"] = _delivery(adaptive, _ADAPTIVE_SYMBOLS, settings)
         adaptive.start_trainer("Adaptive link", seed=seed)
         training = fixed.training()
         with fixed.prober() as link:
@@ -72,13 +79,18 @@ def _run_links(folder: Path, endpoint: str, channel: dict[str, Any]) -> "DemoRes
         intact = in_order(*fixed.finish())
         coaching = adaptive.training()
         _log.info("Counting what the adaptive link delivers now.")
-        links["learned"] = _delivery(adaptive, _ADAPTIVE_SYMBOLS)
+        links["learned"] = _delivery(adaptive, _ADAPTIVE_SYMBOLS, settings)
         with adaptive.prober() as link:
             trial = sample(link, seed)
         received, sent = adaptive.finish()
     intact &= received[: len(sent)] == sent[: len(received)]  # that link may lose nothing
     outcome = Adaptive(links, coaching, trial)
-    return DemoResult(learned, baseline, plain, drives, training, receiver, intact, outcome)
+    aclrs_db = [
+        emissions(each.model, settings, _SPS).aclr_db for each in (learned, baseline, plain)
+    ]
+    return DemoResult(
+        learned, baseline, plain, aclrs_db, drives, training, receiver, intact, outcome
+    )
 
 
 def run_demo(out: Path, endpoint: str, channel: dict[str, Any]) -> dict[str, Any]:
@@ -96,7 +108,7 @@ def run_demo(out: Path, endpoint: str, channel: dict[str, Any]) -> dict[str, Any
     Raises:
         E2EError: If a setting is bad, GNU Radio is missing, or one of the processes stops.
     """
-    ChannelSettings(**channel | {"saturation": channel["saturation"] or None})
+    settings = ChannelSettings(**channel | {"saturation": channel["saturation"] or None})
     if channel["seed"] >= 2**31:
         raise E2EError(f"--seed is {channel['seed']}; expected less than 2^31")
     Address.parse(endpoint)
@@ -104,7 +116,7 @@ def run_demo(out: Path, endpoint: str, channel: dict[str, Any]) -> dict[str, Any
     model, page = out / "model.safetensors", out / "report.html"
     prepare_output(page)
     with tempfile.TemporaryDirectory(prefix="gr-e2e-") as folder:
-        result = _run_links(Path(folder), endpoint, channel)
+        result = _run_links(Path(folder), endpoint, channel, settings)
 
     from e2ephy.demo.report import report  # Matplotlib
 

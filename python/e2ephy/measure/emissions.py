@@ -100,11 +100,10 @@ def frames_of(payloads: np.ndarray, sps: int, stage: Stage | None) -> list[Frame
     return [Frame(header, x, frame_samples(header, x, sps, stage)) for header, x in pairs]
 
 
-def random_payloads(model: Model, frames: int = _FRAMES) -> np.ndarray:
-    """Return (frames, `VERSION_1.payload`) symbols of `model`, the same at each call."""
-    shape = frames, VERSION_1.payload // model.length
-    messages = np.random.default_rng(0).integers(model.messages, size=shape)
-    return model.encode(messages).reshape(frames, -1)
+def drawn_payloads(words: np.ndarray, frames: int = _FRAMES) -> np.ndarray:
+    """Return (frames, `VERSION_1.payload`) symbols from `words` (K, n), the same at each call."""
+    shape = frames, VERSION_1.payload // words.shape[1]
+    return words[np.random.default_rng(0).integers(len(words), size=shape)].reshape(frames, -1)
 
 
 def radiated(frames: Sequence[Frame], channel: ChannelSettings | BlackBox, sps: int) -> np.ndarray:
@@ -149,7 +148,9 @@ def stage_loss_db(model: Model) -> float:
     """Return by how much the model's stage lowers the mean power that is sent; 0 with no stage."""
     if not (stage := model.stage):
         return 0.0
-    frames = (frames_of(random_payloads(model, 1), stage.sps, each) for each in (None, stage))
+    frames = (
+        frames_of(drawn_payloads(model.codebook, 1), stage.sps, each) for each in (None, stage)
+    )
     plain, staged = (np.mean(abs(frame.samples) ** 2) for (frame,) in frames)
     return 10 * math.log10(plain / staged)
 
@@ -169,4 +170,4 @@ def emissions(
     sps = sps or (model.stage.sps if model.stage else _SPS)
     if model.stage:
         model.stage.check_fits(sps)
-    return emissions_of(frames_of(random_payloads(model), sps, model.stage), channel, sps)
+    return emissions_of(frames_of(drawn_payloads(model.codebook), sps, model.stage), channel, sps)

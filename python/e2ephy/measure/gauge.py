@@ -14,6 +14,7 @@ from e2ephy.measure.emissions import LEAST_SPS
 from e2ephy.measure.leakage import Correlator, Leakage, Prediction
 from e2ephy.model.power import limit
 from e2ephy.model.stage import Stage
+from e2ephy.phy.modulation import Qam, known_modulations
 from e2ephy.recording.capture import Waveforms
 from e2ephy.transport.client import LinkClient
 from e2ephy.transport.messages import Probe
@@ -27,6 +28,24 @@ _SET_FRAMES, _SETS = 32, 3  # frames that share their payloads; and the most suc
 _PRECISE_DB, _HOPELESS_DB = 0.25, 2.0
 _LEAST_SNR_DB = 1.0  # of a head; an amplifier lowers the figure, so the true one is higher
 _SURVEY_SYMBOLS = 15_000
+
+
+Signal = tuple[np.ndarray, Stage | None]  # words (K, n) that come equally often, and their stage
+
+
+def on_air(link: LinkClient) -> Signal:
+    """Return what the link's data is sent with."""
+    sender, model = link.transmitter(), link.current_model()
+    if not (sender.is_adaptive and sender.sps):
+        return model.codebook, model.stage
+    words, qam = model.codebook, known_modulations().get(int(sender.figures.get("mode_model") or 0))
+    if isinstance(qam, Qam):
+        points, log_shares = qam.plane()
+        words = points.repeat(np.rint(2**16 * np.exp(log_shares)).astype(int))[:, None]
+    stage = model.stage if sender.figures.get("mode_staged") else None
+    if backoff_db := -(sender.figures.get("mode_drive_db") or 0):
+        stage = (stage or Stage.backoff(0, sender.sps)).backed_off(backoff_db)
+    return words, stage
 
 
 def small_gain(stage: Stage | None) -> float:

@@ -10,8 +10,7 @@ from scipy import fft
 from e2ephy.dsp.bursts import Burst, table_splines
 from e2ephy.dsp.predistortion import Predistorter, convolve, look_up
 from e2ephy.dsp.pulse import HALF_SPAN, TX_RMS, root_raised_cosine, transmit_filter
-from e2ephy.measure.emissions import BAND, aclr_db, frames_of
-from e2ephy.phy.frame import VERSION_1
+from e2ephy.measure.emissions import BAND, aclr_db, drawn_payloads, frames_of
 
 _PROBE_BIAS_DB = 0.3  # a probe frame has more QPSK in it than a frame of data, and so leaks less
 _PREDICTION_MARGIN_DB = 2.0
@@ -179,7 +178,6 @@ class Prediction:
 
     def __call__(self, words: np.ndarray, gain: float) -> Leakage:
         """Return the leakage of frames of random rows of `words`, all at `gain` on `x`'s scale."""
-        shape = _FRAMES, VERSION_1.payload // words.shape[1]
-        payloads = np.random.default_rng(0).choice(words, shape).reshape(_FRAMES, -1)
+        payloads = drawn_payloads(words, _FRAMES)
         samples = np.concatenate([frame.samples for frame in frames_of(payloads, _SPS, None)])
         return Leakage(aclr_db(self._weights @ _curves(gain * samples), _SPS), is_measured=False)

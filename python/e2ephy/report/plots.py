@@ -69,7 +69,8 @@ def goodput(points: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
         (line,) = axes.plot(levels, bits, "o-", ms=3, label=literal(name), zorder=3)
         intervals = np.array([row["goodput_bits_interval"] for row in rows])
         axes.vlines(levels, *intervals.T, color=line.get_color())
-    span = np.linspace(levels[0] - 0.5, levels[-1] + 0.5, 2000)
+    every = [row["esn0_db"] for rows in points.values() for row in rows]
+    span = np.linspace(min(every) - 0.5, max(every) + 0.5, 2000)
     shannon, table = np.log2(1 + 10 ** (span / 10)), list(map(dvb_s2x_bits, span))
     axes.plot(span, shannon, "--", color="black", lw=1, label="Shannon's bound, on white noise")
     axes.plot(span, table, color="grey", lw=1.2, label="DVB-S2X's ideal table, on white noise")

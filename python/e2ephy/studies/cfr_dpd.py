@@ -13,7 +13,7 @@ from e2ephy.channels.settings import ChannelSettings
 from e2ephy.dsp.crest import cancelling_pulses
 from e2ephy.dsp.predistortion import Predistorter
 from e2ephy.dsp.pulse import HALF_SPAN, TX_RMS, transmit_filter
-from e2ephy.measure.emissions import BlackBox, emissions_of, frames_of, random_payloads
+from e2ephy.measure.emissions import BlackBox, drawn_payloads, emissions_of, frames_of
 from e2ephy.model.model import Model
 from e2ephy.model.stage import MAX_ORDERS, Stage
 from e2ephy.phy.frame import VERSION_1
@@ -98,7 +98,7 @@ def best_stage(
     Plain back-off takes part too. `model` gives the points, and `channel` is as for `emissions`,
     with a small-signal gain of 1. For an adaptive link, give points drawn from a Gaussian.
     """
-    sps, payloads = stages[0].sps, random_payloads(model, _JUDGED_FRAMES)
+    sps, payloads = stages[0].sps, drawn_payloads(model.codebook, _JUDGED_FRAMES)
     best, least = Stage.backoff(0, sps), math.inf
     for stage in best, *stages:
         before = math.inf

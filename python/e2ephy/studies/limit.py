@@ -12,9 +12,9 @@ from e2ephy.measure.emissions import (
     LEAST_SPS,
     SAFE_ACLR_DB,
     aclr_db,
+    drawn_payloads,
     frames_of,
     radiated,
-    random_payloads,
 )
 from e2ephy.measure.leakage import Leakage
 from e2ephy.model.classical import qam, with_nearest_point_decoder
@@ -79,7 +79,7 @@ class SimulatedLimit(Limit):
     def backoff_db(self, model: Model, *others: np.ndarray) -> float:
         if not self.aclr_db:
             return 0.0
-        payloads = random_payloads(model), *others
+        payloads = drawn_payloads(model.codebook), *others
 
         def worst(db: float) -> float:
             stage = self._lowered(model, db)
@@ -135,6 +135,6 @@ def usual_limit(plain: Model, channel: ChannelSettings, sps: int) -> Limit:
     """Return 30 dB, or the ACLR of `plain` QAM if that is less. With no amplifier there is none."""
     if not channel.saturation:
         return Limit(0.0, "", sps)
-    own_db = math.floor(100 * _aclr_db(random_payloads(plain), None, channel, sps)) / 100
+    own_db = math.floor(100 * _aclr_db(drawn_payloads(plain.codebook), None, channel, sps)) / 100
     least_db = min(own_db, SAFE_ACLR_DB)
     return SimulatedLimit(least_db, usual_reason(least_db, plain), sps, channel)

@@ -36,6 +36,7 @@ _SPARE_BITS = 1.1  # in a label, over the MI; on the demo's channel, one more ga
 _MOST_BITS = 10  # more points take minutes to learn
 _DOUBT_BITS = 0.1  # probe frames are short, so they fare a little worse than data does
 _MOVED_BITS = 0.3
+_AIR_SHARE = 0.02  # that probes may take in the long run; learning gains a few times that
 _MOST_DOUBLINGS = 6  # of the time between looks, while attempts bring nothing
 _log = logging.getLogger("e2ephy")
 
@@ -58,6 +59,20 @@ class Coach:
         self._goodput: float | None = None  # of the link's mode, when the last attempt ended
         self._adopted: dict[float, float] = {}  # the same, by the id of the model that it chose
         self._fruitless = 0  # attempts in a row
+        self._start: tuple[float, int] | None = None
+
+    def _elapsed(self) -> tuple[float, int]:
+        """Return the symbol periods that the receiver has heard, and the probes' symbols."""
+        receiver = self._link.state.receiver
+        return (receiver and receiver.figures.get("symbols")) or 0, self._link.channel_uses
+
+    def note_start(self) -> None:
+        """Count the air time from here, so that `watch` lets the link earn it back."""
+        self._start = self._elapsed()
+
+    def _is_rested(self) -> bool:
+        heard, probed = np.subtract(self._elapsed(), self._start or self._elapsed())
+        return heard < 0 or probed <= _AIR_SHARE * heard  # a new receiver counts from 0
 
     def _figure(self, name: str) -> float:
         return self._link.transmitter().figures.get(name) or 0
@@ -149,7 +164,8 @@ class Coach:
         """Return once the link has settled at a goodput that is new, or on `alarm`.
 
         That takes no probes. It looks every so many `seconds`, and ever less often while attempts
-        bring nothing, as under fading, where probes would otherwise take their share for good.
+        bring nothing, as under fading. It also waits until probes have had only 2% of the air time
+        since `note_start`.
         """
         reference = self.settled_goodput() if self._goodput is None else self._goodput
 
@@ -161,5 +177,9 @@ class Coach:
             time.sleep(seconds * 2 ** min(max(self._fruitless - 1, 0), _MOST_DOUBLINGS))
             if not self._link.transmitter().is_adaptive or alarm():
                 return
-            if is_new(self._figure("mode_goodput")) and is_new(self.settled_goodput()):
+            if (
+                self._is_rested()
+                and is_new(self._figure("mode_goodput"))
+                and is_new(self.settled_goodput())
+            ):
                 return

@@ -6,17 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
 from e2ephy.dsp.pulse import transmit_filter
 from e2ephy.errors import E2EError
 from e2ephy.measure.channel import Channel
 from e2ephy.measure.emissions import LEAST_SPS, SAFE_ACLR_DB, aclr_db
-from e2ephy.measure.gauge import GAUSSIAN, Gauge
+from e2ephy.measure.gauge import GAUSSIAN, Gauge, Signal, on_air
 from e2ephy.measure.leakage import Leakage
 from e2ephy.model.model import Model
 from e2ephy.model.stage import Stage
-from e2ephy.phy.modulation import Qam, known_modulations
 from e2ephy.trainer.staging import Stager
 from e2ephy.transport.client import LinkClient
 
@@ -24,23 +21,6 @@ STRAIGHT_DB = 42.0  # an amplifier that leaks less than this gains nothing from 
 MOST_BACKOFF_DB = 20.0
 _SLOPE = 1.5  # dB of ACLR for each of back-off; amplifiers give 1 in saturation, and 2 below
 _log = logging.getLogger("e2ephy")
-
-Signal = tuple[np.ndarray, Stage | None]  # words (K, n) that come equally often, and their stage
-
-
-def on_air(link: LinkClient) -> Signal:
-    """Return what the link's data is sent with."""
-    sender, model = link.transmitter(), link.current_model()
-    if not (sender.is_adaptive and sender.sps):
-        return model.codebook, model.stage
-    words, qam = model.codebook, known_modulations().get(int(sender.figures.get("mode_model") or 0))
-    if isinstance(qam, Qam):
-        points, log_shares = qam.plane()
-        words = points.repeat(np.rint(2**16 * np.exp(log_shares)).astype(int))[:, None]
-    stage = model.stage if sender.figures.get("mode_staged") else None
-    if backoff_db := -(sender.figures.get("mode_drive_db") or 0):
-        stage = (stage or Stage.backoff(0, sender.sps)).backed_off(backoff_db)
-    return words, stage
 
 
 def check_reachable(limit_db: float) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -16,6 +16,7 @@ from e2ephy.learner.parts import check_parts
 from e2ephy.learner.schedule import learn
 from e2ephy.learner.settings import Design, Objective
 from e2ephy.measure.channel import LiveChannel
+from e2ephy.measure.gauge import Signal, on_air
 from e2ephy.model.classical import DESIGNS, classical
 from e2ephy.model.labels import has_bits
 from e2ephy.model.model import Model
@@ -24,7 +25,7 @@ from e2ephy.model.stage import Stage
 from e2ephy.trainer.adaptive import Coach
 from e2ephy.trainer.drive import best_backoff, with_trained_decoder
 from e2ephy.trainer.events import TOO_LEAKY, Estimated, Event, Measured, Outcome
-from e2ephy.trainer.guard import Guard, Signal, on_air
+from e2ephy.trainer.guard import Guard
 from e2ephy.trainer.referee import Referee, Standing
 from e2ephy.transport.client import LinkClient
 from e2ephy.validation import Settings
@@ -32,7 +33,8 @@ from e2ephy.validation import Settings
 _SURVIVABLE_BLER = 1e-2  # above this, only a coded link carries anything
 _BUDGET = 43_008  # rounds of one, one, two and four frames
 _USES_A_MESSAGE = 336  # for more than 128
-_LOOKS_A_CHECK = 10  # of the watch, for each check of a stage's leakage, which takes 8 frames
+# Looks of the watch for each check of a stage's leakage, which takes 12 frames.
+_HARD_LOOKS, _SOFT_LOOKS = 10, 40
 _log = logging.getLogger("e2ephy")
 
 
@@ -76,17 +78,20 @@ class LiveTrainer:
 
     def run(self) -> None:
         """Improve the link whenever its channel changes, for ever."""
+        seconds = self._settings.watch_seconds
         while True:
-            reference, looks = self.improve().reference, count(1)
-
-            def leaks(looks: Iterator[int] = looks) -> bool:
-                return not next(looks) % _LOOKS_A_CHECK and self._guard.has_slipped()
-
+            self._coach.note_start()
+            reference, leaks = self.improve().reference, self._alarm()
             if reference:
-                self._referee.watch(reference, self._settings.watch_seconds, leaks)
+                self._referee.watch(reference, seconds, leaks)
             elif self._link.transmitter().is_adaptive:
-                self._coach.watch(self._settings.watch_seconds, leaks)
+                self._coach.watch(seconds, leaks)
             _log.info("The channel has changed: forgetting its old pairs and learning again.")
+
+    def _alarm(self) -> Callable[[], bool]:
+        """Return what a watch asks at each look: now and then, whether the stage leaks too much."""
+        looks, period = count(1), _HARD_LOOKS if self._guard.limit_db else _SOFT_LOOKS
+        return lambda: not next(looks) % period and self._guard.has_slipped()
 
     def improve(self) -> Outcome:
         """Learn from fresh pairs, adopt the result if it wins, and return the last event.
