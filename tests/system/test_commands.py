@@ -34,9 +34,10 @@ def test_the_demo_doubles_the_goodput_and_halves_the_errors_of_qam(tmp_path):
         result["learned"]["bler"] <= result["baseline"]["bler"] / 2 <= result["plain"]["bler"] / 2
     )
     assert (result["swaps"], result["frames_lost"], result["data_intact"]) == (1, 0, True)
+    assert result["aclr_db"]["learned"] > min(result["aclr_db"]["untrained"], 30) - 0.3
     assert result["bytes"] > 10**5 and result["channel_uses"] > result["learning_uses"] > 0
     assert e2ephy.load(tmp_path / "model.safetensors").origin["measured"]["gain_bits"] > 0.2
-    assert (tmp_path / "report.html").read_text().count("data:image/png") == 3
+    assert (tmp_path / "report.html").read_text().count("data:image/png") == 4
 
 
 def test_the_demos_check_of_its_data_allows_loss_but_no_change():

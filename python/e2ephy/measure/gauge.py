@@ -25,7 +25,7 @@ GAUSSIAN = limit(np.random.default_rng(0).normal(0, 0.5**0.5, (2**15, 2)).view(c
 _GAIN_SYMBOLS = 512  # over which a fading path's gain is taken to hold
 _PAYLOADS = 4  # that take turns, so that each comes again
 _SET_FRAMES, _SETS = 32, 3  # frames that share their payloads; and the most such sets
-_PRECISE_DB, _HOPELESS_DB = 0.25, 2.0
+_PRECISE_DB, _HOPELESS_DB = 0.3, 2.0
 _LEAST_SNR_DB = 1.0  # of a head; an amplifier lowers the figure, so the true one is higher
 _SURVEY_SYMBOLS = 15_000
 
@@ -124,7 +124,7 @@ class Gauge(Analyser):
     ) -> Leakage:
         """Return the leakage of random rows of `words` (K, n) through `stage`.
 
-        It is measured until it is good to 0.25 dB, or `suffices`, in at most 96 frames. Where that
+        It is measured until it is good to 0.3 dB, or `suffices`, in at most 96 frames. Where that
         cannot be done it is predicted, as if the stage only lowered the level. It is NaN if the
         stage is too quiet for frames to be found.
         """

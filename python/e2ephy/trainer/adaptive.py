@@ -59,6 +59,7 @@ class Coach:
         self._goodput: float | None = None  # of the link's mode, when the last attempt ended
         self._adopted: dict[float, float] = {}  # the same, by the id of the model that it chose
         self._fruitless = 0  # attempts in a row
+        self._since: tuple[int | None, float] = None, 0  # a model, and its first frame
         self._start: tuple[float, int] | None = None
 
     def _elapsed(self) -> tuple[float, int]:
@@ -89,7 +90,7 @@ class Coach:
                 break
         return until()
 
-    def settled_goodput(self) -> float:
+    def _settled_goodput(self) -> float:
         """Return what the link's own mode promises, once it has stopped finding better ones."""
         best = 0.0
         for _ in range(_MOST_FRAMES // _SETTLE_FRAMES):
@@ -98,6 +99,17 @@ class Coach:
             if 0 < best < before + 0.03:
                 break
         return best
+
+    def _note_model(self) -> None:
+        if (model := self._link.transmitter().model) != self._since[0]:
+            self._since = model, self._figure("frames") * (self._since[0] is not None)
+
+    def goodput(self) -> float:
+        """Return `_settled_goodput`, at once if the link has had its model for long enough."""
+        self._note_model()
+        if not 0 <= self._figure("frames") - self._since[1] < _MOST_FRAMES // 2:
+            return self._figure("mode_goodput") or self._settled_goodput()
+        return self._settled_goodput()
 
     def _survey(self, guard: Guard, stage: Stage | None) -> tuple[float, float]:
         """Return the MI of Gaussian probes, and what it would be if their error were white."""
@@ -113,6 +125,7 @@ class Coach:
         """
         self._goodput, self._fruitless = None, self._fruitless + 1
         stage = self._link.current_model().stage if guard.limit_db else None
+        self._note_model()
         mi_bits, white_bits = self._survey(guard, stage)
         _log.info("Probes carry %.2f bit; if their error were white, %.2f.", mi_bits, white_bits)
         is_white = mi_bits < white_bits + _STRUCTURE_BITS and not (stage and stage.predistorts)
@@ -122,7 +135,7 @@ class Coach:
             )
             return Outcome(self._link.current_model(), False, reason, None)
         if not guard.limit_db:
-            self.settled_goodput()  # its mode is the starting model
+            self.goodput()  # lets its mode settle, which is the starting model
             stage = guard.stage()
         bits = math.ceil(mi_bits * choices.get("length", 1) + _SPARE_BITS)
         size = {"messages": 2 ** min(max(bits, 3), _MOST_BITS), "objective": "gmi"}
@@ -135,7 +148,7 @@ class Coach:
         """Publish the trial's model unless it would plainly deliver less. The link judges it."""
         model, rates = fitted_to_code(trial), trial.rates("gmi")
         promised = Mode(ModelModulation(model), 0, 0).goodput(float(rates.mean()))
-        self._goodput = before = self.settled_goodput()
+        self._goodput = before = self.goodput()
         against, stderr = self._link.transmitter().mode, standard_error(rates)
         gain = {"against": against, "gain_bits": promised - before, "stderr": stderr}
         model = replace(model, origin=model.origin | {"measured": gain})
@@ -150,7 +163,8 @@ class Coach:
             return Outcome(self._link.current_model(), False, reason, None, model)
         self._link.publish(model)
         if self._wait(_MOST_FRAMES // 2, lambda: self._figure("mode_model") == model.id) or is_new:
-            self._goodput = self.settled_goodput()
+            self._goodput = self._settled_goodput()
+        self._since = model.id, -_MOST_FRAMES
         is_chosen = self._figure("mode_model") == model.id
         if not (is_chosen or is_new) or (is_new and self._goodput <= before):
             reason = "the link holds it as one more mode, but has not found it to deliver more"
@@ -167,7 +181,7 @@ class Coach:
         bring nothing, as under fading. It also waits until probes have had only 2% of the air time
         since `note_start`.
         """
-        reference = self.settled_goodput() if self._goodput is None else self._goodput
+        reference = self._settled_goodput() if self._goodput is None else self._goodput
 
         def is_new(goodput: float) -> bool:
             known = reference, self._adopted.get(self._figure("mode_model"), math.inf)
@@ -180,6 +194,6 @@ class Coach:
             if (
                 self._is_rested()
                 and is_new(self._figure("mode_goodput"))
-                and is_new(self.settled_goodput())
+                and is_new(self._settled_goodput())
             ):
                 return

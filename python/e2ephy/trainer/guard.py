@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from e2ephy.dsp.pulse import transmit_filter
 from e2ephy.errors import E2EError
 from e2ephy.measure.channel import Channel
@@ -19,6 +21,7 @@ from e2ephy.transport.client import LinkClient
 
 STRAIGHT_DB = 42.0  # an amplifier that leaks less than this gains nothing from a predistorter
 MOST_BACKOFF_DB = 20.0
+_TAME = 1.8  # a mean |x|^4; Gaussian symbols, which a stage is checked with, have 2
 _SLOPE = 1.5  # dB of ACLR for each of back-off; amplifiers give 1 in saturation, and 2 below
 _log = logging.getLogger("e2ephy")
 
@@ -67,6 +70,7 @@ class Guard:
         own = own if own and own.aclr_db else None
         self._link, self._channel, self._start = link, channel, start
         self.limit_db = limit_db or (own.aclr_db if own else 0.0)
+        self._made: Stage | None = None
         self.gauge = Gauge(link, channel.seed + 1, own)
         if self.limit_db and not self.gauge.sps:
             raise E2EError(
@@ -98,6 +102,11 @@ class Guard:
 
     def backoff_db(self, model: Model) -> float | None:
         """Return by how much `model`'s points must back off, or None if that cannot be enough."""
+        is_made_here = (
+            model.stage and self._made and model.stage.to_bytes() == self._made.to_bytes()
+        )
+        if is_made_here and np.mean(abs(model.codebook) ** 4) < _TAME:
+            return 0.0
         return self._backoff_db(lambda db: (model.codebook * 10 ** (-db / 20), model.stage))
 
     def frame_backoff_db(self, model: Model) -> float | None:
@@ -113,25 +122,27 @@ class Guard:
         Raises:
             E2EError: If a hard limit cannot be met, or cannot be checked.
         """
-        gauge, stage = self.gauge, Stage.backoff(0, self.gauge.sps or 1)
+        gauge, stage, is_kept = self.gauge, Stage.backoff(0, self.gauge.sps or 1), False
         is_staged = bool(self.limit_db and self._link.current_model().stage)
         if gauge.first and (
             is_staged or gauge.correlated(gauge.first, None).leakage().aclr_db < STRAIGHT_DB
         ):
             _log.info("Learning the amplifier, to keep an ACLR of %.1f dB.", self.least_db)
-            stage = Stager(gauge, self._channel).best(self.least_db)
+            stage, is_kept = Stager(gauge, self._channel).best(self.least_db)
         elif not self.limit_db:
             return None
         elif not gauge.first:
             why = "its path is not flat" if gauge.sps >= LEAST_SPS else f"sps is under {LEAST_SPS}"
             _log.info("The link's leakage can only be predicted, since %s.", why)
-        db = self._backoff_db(lambda db: (GAUSSIAN, stage.backed_off(db)))
+        db = 0 if is_kept else self._backoff_db(lambda db: (GAUSSIAN, stage.backed_off(db)))
         if db is None and self.limit_db:
             raise E2EError(
                 f"an ACLR of {self.limit_db:g} dB cannot be met, or not checked under this link's "
                 "noise, at any back-off that leaves a link; the link is as it was"
             )
-        return None if db is None else replace(stage.backed_off(db), aclr_db=self.limit_db)
+        if db is not None:
+            self._made = replace(stage.backed_off(db), aclr_db=self.limit_db)
+        return self._made
 
     def leakage(self) -> Leakage:
         """Return that of what is on the air."""

@@ -131,7 +131,7 @@ class LiveTrainer:
 
     def _goodput(self) -> float:
         if self._link.transmitter().is_adaptive:
-            return self._coach.settled_goodput()
+            return self._coach.goodput()
         goodput = self._referee.survey(self._link.current_model(), 24).goodput
         return goodput.bits if goodput else math.nan
 

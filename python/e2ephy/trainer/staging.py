@@ -88,8 +88,8 @@ class Stager:
             lowest + (steps + (high - low) / (4 * middle - 2 * (low + high) + 1e-9)) * _PAPR_STEP_DB
         )
 
-    def best(self, least_db: float) -> Stage:
-        """Return the stage that carries most information at an ACLR of `least_db`, or near it."""
+    def best(self, least_db: float) -> tuple[Stage, bool]:
+        """Return the stage with most MI near an ACLR of `least_db`, and whether it keeps that."""
         self._straighten(least_db, _ROUND_FRAMES)
         for _ in range(_MOST_EXTRA_ROUNDS):
             if self._left < 10 ** (-least_db / 10) / 2:
@@ -102,6 +102,6 @@ class Stager:
             found = self._gauge.leakage(GAUSSIAN, stage, lambda found: found.decides(least_db))
             _log.debug("With the peaks %.1f dB over the mean: %s.", papr_db, found)
             if found.assured_db >= least_db:
-                return stage
+                return stage, True
             aim_db += least_db + _SPARE_DB - found.assured_db
-        return self._stage(papr_db, aim_db)
+        return self._stage(papr_db, aim_db), False
