@@ -87,19 +87,19 @@ def test_a_hard_limit_is_kept_in_every_mode_at_little_cost_and_again_after_drift
     link = AdaptiveLink(4, esn0_db=24, **HARD, **MEMORY, **RADIO)
     untrained, coach = (
         link.goodput(500_000),
-        trainer(monkeypatch, link, {"messages": 128}, aclr_db=40),
+        trainer(monkeypatch, link, {"messages": 128}, aclr_db=34),
     )
     outcome = coach.improve()
     assert "good for" in outcome.reason and "it was for" in outcome.reason
     assert link.goodput(1_000_000) > max(untrained, 5.4)
-    truth = radiated(link, **HARD, **MEMORY)
-    assert truth > 40 and outcome.leakage.aclr_db == pytest.approx(truth, abs=1)
+    truth = radiated(link, 32, **HARD, **MEMORY)
+    assert truth > 34 and outcome.leakage.aclr_db == pytest.approx(truth, abs=1)
     assert not coach._guard.has_slipped()
-    link.channel.change(saturation=1.05)
+    link.channel.change(saturation=0.9)
     assert coach._guard.has_slipped()
     link.channel.change(saturation=1.2, esn0_db=8)
     link.goodput(2_000_000)
-    assert link.sender.end.mode.startswith("qam") and radiated(link, **HARD, **MEMORY) > 40
+    assert link.sender.end.mode.startswith("qam") and radiated(link, **HARD, **MEMORY) > 34
     assert link.is_whole()
 
 

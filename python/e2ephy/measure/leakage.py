@@ -12,7 +12,7 @@ from e2ephy.dsp.predistortion import Predistorter, convolve, look_up
 from e2ephy.dsp.pulse import HALF_SPAN, TX_RMS, root_raised_cosine, transmit_filter
 from e2ephy.measure.emissions import BAND, aclr_db, drawn_payloads, frames_of
 
-_PROBE_BIAS_DB = 0.3  # a probe frame has more QPSK in it than a frame of data, and so leaks less
+PROBE_BIAS_DB = 0.3  # a probe frame has more QPSK in it than a full LDPC frame, and so leaks less
 _PREDICTION_MARGIN_DB = 2.0
 _ROUGH_DB = 1.0
 _LAGS = 1, 2, 4, 8  # of the products that reach back and forward, in quarters of a symbol
@@ -35,7 +35,7 @@ class Leakage:
     @property
     def assured_db(self) -> float:
         """The least that it may be."""
-        margin_db = _PROBE_BIAS_DB if self.is_measured else _PREDICTION_MARGIN_DB
+        margin_db = PROBE_BIAS_DB if self.is_measured else _PREDICTION_MARGIN_DB
         return self.aclr_db - 2 * self.stderr_db - margin_db
 
     def decides(self, least_db: float) -> bool:

@@ -13,7 +13,7 @@ from e2ephy.errors import E2EError
 from e2ephy.measure.channel import Channel
 from e2ephy.measure.emissions import LEAST_SPS, SAFE_ACLR_DB, aclr_db
 from e2ephy.measure.gauge import GAUSSIAN, Gauge, Signal, on_air
-from e2ephy.measure.leakage import Leakage
+from e2ephy.measure.leakage import PROBE_BIAS_DB, Leakage
 from e2ephy.model.model import Model
 from e2ephy.model.stage import Stage
 from e2ephy.trainer.staging import Stager
@@ -146,7 +146,9 @@ class Guard:
 
     def leakage(self) -> Leakage:
         """Return that of what is on the air."""
-        return self.gauge.leakage(*on_air(self._link), lambda found: found.assured_db > 45)
+        found = self.gauge.leakage(*on_air(self._link), lambda found: found.assured_db > 47)
+        has_long_frames = self._link.transmitter().code == "ldpc"
+        return replace(found, aclr_db=found.aclr_db - PROBE_BIAS_DB * has_long_frames)
 
     def has_slipped(self) -> bool:
         """Return whether a few frames show that a stage on the air no longer keeps the limit."""
