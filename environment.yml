@@ -7,5 +7,6 @@ dependencies:
   - h5py
   - numpy>=2
   - pysoundfile
+  - pytorch-cpu # or pip fetches a CUDA build of several GB
   - qwt=6.3.0=*_0 # later builds are for Qt 6, and crash GNU Radio's Qt 5 displays
   - pip
