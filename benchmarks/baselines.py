@@ -25,8 +25,11 @@ def _complex(words: Tensor) -> Tensor:
 
 
 def _start(messages: int, length: int, draws: Draws) -> Tensor:
-    """Every method starts from the same even spiral or random words as ours."""
-    return draws.words(starts.scattered(messages, length, draws.rng))
+    """Every method starts from an even spiral, or from random words."""
+    if length == 1:
+        return draws.words(starts.spiral(messages, draws.rng.uniform(0.3, 0.8)))
+    words = draws.rng.standard_normal((messages, 2 * length)).view(complex)
+    return draws.words(at_unit_power(words).astype(np.complex64))
 
 
 def mlp(draws: Draws, *sizes: int, relu: bool = False, biases: bool = True) -> nn.Sequential:

@@ -10,7 +10,7 @@ import pytest
 import scipy.io
 import soundfile
 from click.testing import CliRunner
-from helpers import noise
+from helpers import assert_refused, gr_e2e, noise
 from sample_files import RAILS, X, advised, samples, stored, write_mat73, write_tar
 from scipy.io import wavfile
 
@@ -250,3 +250,11 @@ def test_unusual_signals_of_the_right_type_are_not_refused(tmp_path, kind):
         top = 1 if rail.kind == "f" else np.iinfo(rail).max + (signal is signals[-2])
         (signal.view(float) * top).astype(rail).tofile(path := tmp_path / f"x.{kind}")
         assert_reads(path, signal, 1e-6 if rail.kind == "f" else 2 / top)
+
+
+def test_a_matlab_file_with_a_damaged_type_is_named_as_damaged(tmp_path):
+    scipy.io.savemat(path := tmp_path / "x.mat", {"x": np.ones(8)})
+    data = bytearray(path.read_bytes())
+    data[176] = 0  # the type of its numbers
+    path.write_bytes(data)
+    assert_refused(gr_e2e("inspect", path), "not a MATLAB file")

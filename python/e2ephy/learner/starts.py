@@ -32,13 +32,6 @@ def spiral(count: int, taper: float) -> np.ndarray:
     return _unit_power(points[:, None])
 
 
-def scattered(messages: int, length: int, rng: np.random.Generator) -> np.ndarray:
-    """Return a codebook with no structure but, in the plane, evenness."""
-    if length == 1:
-        return spiral(messages, rng.uniform(0.3, 0.8))
-    return _unit_power(rng.standard_normal((messages, 2 * length)).view(np.complex128))
-
-
 def wide_probes(count: int, length: int, taper: float, rng: np.random.Generator) -> np.ndarray:
     """Return `count` words that cover the plane evenly in each channel use, in random order."""
     plane = spiral(count, taper)[:, 0]

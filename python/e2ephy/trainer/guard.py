@@ -67,7 +67,7 @@ class Guard:
         limit_db: float | None = None,
     ) -> None:
         own = link.current_model().stage
-        own = own if own and own.aclr_db else None
+        self._own = own = own if own and own.aclr_db else None
         self._link, self._channel, self._start = link, channel, start
         self.limit_db = limit_db or (own.aclr_db if own else 0.0)
         self._made: Stage | None = None
@@ -123,9 +123,8 @@ class Guard:
             E2EError: If a hard limit cannot be met, or cannot be checked.
         """
         gauge, stage, is_kept = self.gauge, Stage.backoff(0, self.gauge.sps or 1), False
-        is_staged = bool(self.limit_db and self._link.current_model().stage)
         if gauge.first and (
-            is_staged or gauge.correlated(gauge.first, None).leakage().aclr_db < STRAIGHT_DB
+            self._own or gauge.correlated(gauge.first, None).leakage().aclr_db < STRAIGHT_DB
         ):
             _log.info("Learning the amplifier, to keep an ACLR of %.1f dB.", self.least_db)
             stage, is_kept = Stager(gauge, self._channel).best(self.least_db)

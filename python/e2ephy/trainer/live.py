@@ -137,7 +137,8 @@ class LiveTrainer:
 
     def _attempt(self) -> Outcome:
         current = self._link.current_model()
-        size, _ = self._size(current), self._starting()
+        size = self._size(current)
+        self._starting()  # noted now, since falling back may replace it
         survey = self._fall_back(self._referee.survey(current))
         incumbent, errors = survey.model, survey.trial.tally.blocks
         self._emit(Measured(survey))

@@ -77,16 +77,15 @@ class Stager:
             return estimate_mi(words, self._channel.exchange(words, stage)).bits
 
         steps = max(round((_USUAL_PAPR_DB - lowest) / _PAPR_STEP_DB), 0)
-        while (best := max(range(max(steps - 1, 0), steps + 2), key=information)) != steps:
-            steps = min(best, _MOST_STEPS)
-            if best > _MOST_STEPS:
+        while steps < _MOST_STEPS:
+            before, steps = steps, max(range(max(steps - 1, 0), steps + 2), key=information)
+            if steps == before:
                 break
         if not 0 < steps < _MOST_STEPS:
             return lowest + steps * _PAPR_STEP_DB
         low, middle, high = map(information, range(steps - 1, steps + 2))
-        return (
-            lowest + (steps + (high - low) / (4 * middle - 2 * (low + high) + 1e-9)) * _PAPR_STEP_DB
-        )
+        vertex = (high - low) / (4 * middle - 2 * (low + high) + 1e-9)
+        return lowest + (steps + vertex) * _PAPR_STEP_DB
 
     def best(self, least_db: float) -> tuple[Stage, bool]:
         """Return the stage with most MI near an ACLR of `least_db`, and whether it keeps that."""

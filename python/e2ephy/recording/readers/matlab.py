@@ -1,5 +1,7 @@
 """MATLAB files: SciPy reads them up to version 7, and h5py reads version 7.3."""
 
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,8 @@ import numpy as np
 
 from e2ephy.errors import E2EError
 from e2ephy.recording.readers.arrays import DAMAGE, Variable, member
+
+_TRIAL = "import sys, scipy.io; scipy.io.loadmat(sys.argv[1])"
 
 
 def matlab_variables(path: Path) -> list[Variable]:
@@ -18,6 +22,12 @@ def matlab_variables(path: Path) -> list[Variable]:
         with path.open("rb") as file:
             if matlab.matfile_version(file)[0] == 2:
                 return _hdf5_variables(path)
+            # SciPy's reader can crash on a damaged file, so a child process tries it first.
+            if (
+                subprocess.run([sys.executable, "-c", _TRIAL, path], capture_output=True).returncode
+                < 0
+            ):
+                raise matlab.MatReadError("it crashes SciPy's reader")
             classes = {name: kind for name, _, kind in matlab.whosmat(file)}
             loaded = matlab.loadmat(file)
         return [
