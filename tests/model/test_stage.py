@@ -13,7 +13,7 @@ from e2ephy.dsp.predistortion import Predistorter
 from e2ephy.dsp.pulse import TX_RMS, transmit_filter
 from e2ephy.link.ends import SendingEnd
 from e2ephy.link.modem import Receiver, Transmitter
-from e2ephy.link.stage_switch import SPELL_FRAMES, StageSwitch
+from e2ephy.link.stage_switch import StageSwitch
 from e2ephy.measure.emissions import aclr_db
 from e2ephy.transport.messages import Probe
 
@@ -109,18 +109,18 @@ def test_under_a_hard_limit_every_probe_goes_through_the_stage():
 
 
 def test_the_switch_keeps_whichever_way_delivers_more_and_tries_again_when_that_moves():
-    def run(switch, on, off, spells):
+    def share_on(switch, on, off, frames):
         states = []
-        for _ in range(spells):
+        for _ in range(frames):
             states.append(switch.is_on)
-            switch.flips(SPELL_FRAMES, on if switch.is_on else off)
-        return states
+            switch.hear(1, on if switch.is_on else off)
+        return np.mean(states)
 
-    assert run(StageSwitch(without=6.0), 5.5, 6.0, 4) == [True, False, False, False]
+    assert share_on(StageSwitch(without=6.0), 5.5, 6.0, 500) == 0.2
     switch = StageSwitch(without=6.0)
-    assert all(run(switch, 6.2, 6.0, 40))
-    assert run(switch, 3.2, 3.0, 6) == [True, False, True, True, True, True]
-    assert run(switch, 2.0, 2.5, 4) == [True, False, False, False]
-    assert run(switch, 2.8, 2.5, 20)[-2:] == [True, True]
+    assert share_on(switch, 6.2, 6.0, 4000) == 1
+    assert 0.95 < share_on(switch, 3.2, 3.0, 1000) < 1
+    assert share_on(switch, 2.0, 2.5, 500) < 0.01
+    assert share_on(switch, 2.8, 2.5, 2000) > 0.75 and switch.is_on
     switch = StageSwitch(without=3.0)
-    assert run(switch, 2.0, 3.0, 2) == [True, False] and switch.flips(1, 6.0) and switch.is_on
+    assert share_on(switch, 2.0, 3.0, 125) == 0.8 and share_on(switch, 6.2, 6.0, 50) > 0.95

@@ -60,9 +60,9 @@ class LdpcSender:
             SendWindow(Stream.BYTES),
             SendWindow(Stream.PDUS),
         )
-        self._control, self._harq = RateControl(), Harq()
+        self._plain, self._staged, self._harq = RateControl(), RateControl(), Harq()
         self._model: Model | None = None
-        self._modulation: Modulation = self._control.best.modulation
+        self._modulation: Modulation = self._plain.best.modulation
         self._learned: dict[Modulation, bool] = {}  # the latest first; whether each needs a stage
         self._switch = StageSwitch()
         self._state: LinkState | None = None
@@ -78,6 +78,10 @@ class LdpcSender:
     def stage(self) -> Stage | None:
         """For the frame that was last packed."""
         return self._model.stage if self._model and self._switch.is_on else None
+
+    @property
+    def _control(self) -> RateControl:
+        return self._staged if self.stage else self._plain
 
     def probe_header(self, number: int) -> Header:
         """Return the header of a probe frame, which has the pilots that data has."""
@@ -176,9 +180,9 @@ class LdpcSender:
         if model.name != auto().name:  # with a stage, that brings no points of its own
             latest.insert(0, (self._modulation, bool(model.stage)))
         self._learned = {} if is_auto(model) else dict(latest[:_MOST_LEARNED])
-        self._switch = StageSwitch(None if before else self._control.goodput)
+        self._switch = StageSwitch(None if before else self._plain.goodput)
         if (before and before.to_bytes()) != (model.stage and model.stage.to_bytes()):
-            self._control = RateControl()
+            self._staged = RateControl()
 
     def _hear(self, state: LinkState) -> None:
         receiver = state.receiver
@@ -190,8 +194,8 @@ class LdpcSender:
             return  # it is from the future, or was overtaken
         frames, self._heard, self._unheard = last - self._heard, last, 0
         is_optional = self._model and self._model.stage and not self._model.stage.aclr_db
-        if is_optional and self._switch.flips(frames, self._control.goodput):
-            self._control = RateControl()
+        if is_optional and not self._control.is_fading:  # else the fades would decide
+            self._switch.hear(frames, self._control.goodput)
         self._control.learned = [
             each
             for each, needs_stage in self._learned.items()
@@ -199,7 +203,8 @@ class LdpcSender:
         ]
         reports = {unwrap(r.frame, self._number, NUMBER_MODULUS): r for r in feedback.reports}
         for number, report in reports.items():
-            self._control.hear(number, report)
+            self._plain.hear(number, report)
+            self._staged.hear(number, report)
         kept = {unwrap(number, self._number, NUMBER_MODULUS) for number in feedback.kept}
         self._harq.hear(reports, last, kept)
         for window, held in zip(self._windows, feedback.held, strict=True):

@@ -36,7 +36,7 @@ _SPARE_BITS = 1.1  # in a label, over the MI; on the demo's channel, one more ga
 _MOST_BITS = 10  # more points take minutes to learn
 _DOUBT_BITS = 0.1  # probe frames are short, so they fare a little worse than data does
 _MOVED_BITS = 0.3
-_AIR_SHARE = 0.02  # that probes may take in the long run; learning gains a few times that
+_AIR_SHARE = 0.01  # that probes may take in the long run; learning gains a few times that
 _MOST_DOUBLINGS = 6  # of the time between looks, while attempts bring nothing
 _log = logging.getLogger("e2ephy")
 
@@ -178,7 +178,7 @@ class Coach:
         """Return once the link has settled at a goodput that is new, or on `alarm`.
 
         That takes no probes. It looks every so many `seconds`, and ever less often while attempts
-        bring nothing, as under fading. It also waits until probes have had only 2% of the air time
+        bring nothing, as under fading. It also waits until probes have had only 1% of the air time
         since `note_start`.
         """
         reference = self._settled_goodput() if self._goodput is None else self._goodput

@@ -21,6 +21,7 @@ from e2ephy.transport.client import LinkClient
 
 STRAIGHT_DB = 42.0  # an amplifier that leaks less than this gains nothing from a predistorter
 MOST_BACKOFF_DB = 20.0
+_PRECISE_UP_TO_DB = 47.0
 _TAME = 1.8  # a mean |x|^4; Gaussian symbols, which a stage is checked with, have 2
 _SLOPE = 1.5  # dB of ACLR for each of back-off; amplifiers give 1 in saturation, and 2 below
 _log = logging.getLogger("e2ephy")
@@ -143,9 +144,10 @@ class Guard:
             self._made = replace(stage.backed_off(db), aclr_db=self.limit_db)
         return self._made
 
-    def leakage(self) -> Leakage:
-        """Return that of what is on the air."""
-        found = self.gauge.leakage(*on_air(self._link), lambda found: found.assured_db > 47)
+    def leakage(self, is_precise: bool = True) -> Leakage:
+        """Return that of what is on the air. Unless it `is_precise`, to keep the limit will do."""
+        enough_db = _PRECISE_UP_TO_DB if is_precise else self.limit_db or SAFE_ACLR_DB
+        found = self.gauge.leakage(*on_air(self._link), lambda found: found.assured_db > enough_db)
         has_long_frames = self._link.transmitter().code == "ldpc"
         return replace(found, aclr_db=found.aclr_db - PROBE_BIAS_DB * has_long_frames)
 

@@ -75,10 +75,11 @@ class LiveTrainer:
         self._published: int | None = None
         self._start: Signal | None = None
         self._guard: Guard
+        self._is_watching = False  # then it spends no air time on a precise report
 
     def run(self) -> None:
         """Improve the link whenever its channel changes, for ever."""
-        seconds = self._settings.watch_seconds
+        seconds, self._is_watching = self._settings.watch_seconds, True
         while True:
             self._coach.note_start()
             reference, leaks = self.improve().reference, self._alarm()
@@ -121,7 +122,7 @@ class LiveTrainer:
                 f"{self._goodput():.2f} bit a symbol, and it was for {before:.2f}"
             )
             outcome = replace(outcome, adopted=True, reason=f"{cost} ({outcome.reason})")
-        self._emit(outcome := replace(outcome, leakage=guard.leakage()))
+        self._emit(outcome := replace(outcome, leakage=guard.leakage(not self._is_watching)))
         return outcome
 
     def _starting(self) -> Signal:
