@@ -68,7 +68,7 @@ class Transmitter:
         code_rate: float | None = None,
     ) -> None:
         code, rate = _check_code(is_auto(model), code, code_rate)
-        self._sps, self._last_payload = check_sps(sps), VERSION_1.payload
+        self._sps = check_sps(sps)
         self.end = SendingEnd(
             model, address, "bits", VERSION_1.payload, probe_share, code, rate, sps=self._sps
         )
@@ -94,7 +94,8 @@ class Transmitter:
         """Return a frame's samples, and how many of the bytes in `stream` it took."""
         number, taken, busy = self.number, 0, bool(len(stream)) or self.has_data
         self.number = self.end.figures["frames"] = (number + 1) % NUMBER_MODULUS
-        if probe := self.end.next_probe(busy, self._last_payload / VERSION_1.payload):
+        elapsed = self.last_frame[0].format.payload / VERSION_1.payload if self.last_frame else 1
+        if probe := self.end.next_probe(busy, elapsed):
             header, payload = self._sender.probe_header(number), probe.symbols
             header = header.asking_for_waveform() if probe.wants_waveform else header
             own = self.end.model.stage  # under a hard limit, nothing goes without a stage
@@ -105,7 +106,7 @@ class Transmitter:
         samples = frame_samples(header, payload, self._sps, stage)
         if probe:
             self.end.report_probe(probe, number, samples, stage)
-        self._last_payload, self.last_frame = header.format.payload, (header, payload)
+        self.last_frame = header, payload
         return samples, taken
 
 
